@@ -1,0 +1,1 @@
+"""Term selection and document classification on Spark."""

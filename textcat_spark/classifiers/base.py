@@ -1,0 +1,44 @@
+"""What a classifier must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from textcat_spark.examples import TrainingSet
+from textcat_spark.parts import Parts
+from textcat_spark.settings import FitSettings
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Classifier(ABC):
+    """A fitted model: a frozen dataclass whose fields are NumPy arrays, which is how it is stored."""
+
+    # The settings that it reads, each with the values that tuning tries. The first is used without tuning.
+    choices: ClassVar[Mapping[str, Sequence[Any]]]
+    # The vocabulary sizes that tuning tries, starting from the first.
+    sizes: ClassVar[Sequence[int]]
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, data: TrainingSet, settings: FitSettings) -> Self:
+        """Learn from weighted vectors. Every setting named in `choices` has a value."""
+
+    @abstractmethod
+    def scores(self, vectors: sparse.csr_array) -> np.ndarray:
+        """Documents × classes, finite, on the scale of log-probabilities. The largest is the prediction."""
+
+    @abstractmethod
+    def support(self, vectors: sparse.csr_array, winners: np.ndarray, rivals: np.ndarray) -> sparse.csr_array:
+        """Documents × terms: how much each of a document's terms favours its winner over its runner-up."""
+
+    def score_parts(self, queries: Parts[tuple[T, sparse.csr_array]]) -> Parts[tuple[T, np.ndarray]]:
+        return queries.map(lambda query: (query[0], self.scores(query[1])))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -1,0 +1,1 @@
+"""Spark: its session, its partitions and its file systems. Nothing else touches the JVM."""

@@ -1,0 +1,229 @@
+"""Paths on any file system that Spark can reach, as the driver sees them.
+
+`file:` paths are served by Python, which needs no JVM, writes no checksum files and does not depend on
+the JVM's locale. All others go through Hadoop.
+"""
+
+import os
+import re
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from textcat_spark.engine.session import running, session, submitted
+from textcat_spark.errors import UserError
+
+
+@dataclass(frozen=True)
+class Entry:
+    location: "Location"
+    is_folder: bool
+    size: int
+    modified: float  # seconds, on the file system's clock
+
+
+@dataclass(frozen=True)
+class Location(ABC):
+    path: str  # absolute, and never escaped
+
+    def __truediv__(self, name: str) -> Self:
+        return type(self)(f"{self.path.rstrip('/')}/{name}")
+
+    def __str__(self) -> str:
+        return self.path
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    @property
+    def parent(self) -> Self:
+        above = self.path.rpartition("/")[0]
+        return type(self)(above if re.sub(r"^\w[\w+.-]+:(//[^/]*)?", "", above) else above + "/")
+
+    @property
+    def uri(self) -> str:
+        """The name to give to Spark's writers."""
+        return self.path
+
+    @property
+    def pattern(self) -> str:
+        """The name to give to Spark's readers, which take every path for a glob."""
+        return re.sub(r"([\\*?\[\]{}])", r"\\\1", self.uri)
+
+    def holds(self, other: "Location") -> bool:
+        return (other.path + "/").startswith(self.path.rstrip("/") + "/")
+
+    def exists(self) -> bool:
+        return self.entry() is not None
+
+    def is_folder(self) -> bool:
+        entry = self.entry()
+        return entry is not None and entry.is_folder
+
+    def walk(self) -> Iterator[Entry]:
+        """Every file below this folder."""
+        for entry in self.entries():
+            yield from entry.location.walk() if entry.is_folder else [entry]
+
+    def write_whole(self, data: bytes) -> None:
+        """Write a file that no reader may see half of."""
+        draft = self.parent / f"_{self.name}.draft"
+        draft.write(data)
+        draft.move(self)
+
+    @abstractmethod
+    def entry(self) -> Entry | None: ...
+
+    @abstractmethod
+    def entries(self) -> list[Entry]:
+        """What this folder holds, by name; nothing if it is missing."""
+
+    @abstractmethod
+    def read(self, limit: int | None = None) -> bytes:
+        """The file, or its first `limit` bytes."""
+
+    @abstractmethod
+    def write(self, data: bytes) -> None:
+        """Create or replace the file, and the folders above it."""
+
+    @abstractmethod
+    def delete(self) -> None:
+        """Remove the file or the whole folder, if it is there."""
+
+    @abstractmethod
+    def move(self, target: Self) -> None:
+        """Rename; not always atomic for a folder. `target` must not exist."""
+
+    @abstractmethod
+    def copy(self, target: Self) -> None:
+        """Copy the file or folder. `target` must not exist."""
+
+
+class LocalPath(Location):
+    @property
+    def uri(self) -> str:
+        return f"file://{self.path}"
+
+    def holds(self, other: Location) -> bool:
+        return isinstance(other, LocalPath) and Path(other.path).resolve().is_relative_to(
+            Path(self.path).resolve()
+        )
+
+    def entry(self) -> Entry | None:
+        try:
+            status = os.stat(self.path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return Entry(self, os.path.isdir(self.path), status.st_size, status.st_mtime)
+
+    def entries(self) -> list[Entry]:
+        names = sorted(os.listdir(self.path)) if self.is_folder() else []
+        return [entry for name in names if (entry := (self / name).entry())]
+
+    def read(self, limit: int | None = None) -> bytes:
+        with open(self.path, "rb") as file:
+            return file.read(limit)
+
+    def write(self, data: bytes) -> None:
+        os.makedirs(self.parent.path, exist_ok=True)
+        Path(self.path).write_bytes(data)
+
+    def delete(self) -> None:
+        if self.is_folder() and not os.path.islink(self.path):
+            shutil.rmtree(self.path)
+        else:
+            Path(self.path).unlink(missing_ok=True)
+
+    def move(self, target: Self) -> None:
+        os.replace(self.path, target.path)
+
+    def copy(self, target: Self) -> None:
+        (shutil.copytree if self.is_folder() else shutil.copyfile)(self.path, target.path)
+
+
+class HadoopPath(Location):
+    @property
+    def java(self) -> Any:
+        return _jvm().org.apache.hadoop.fs.Path(self.path)
+
+    @property
+    def system(self) -> Any:
+        return self.java.getFileSystem(_hadoop_configuration())
+
+    def _described(self, status: Any) -> Entry:
+        return Entry(self, status.isDirectory(), status.getLen(), status.getModificationTime() / 1000)
+
+    def entry(self) -> Entry | None:
+        system, path = self.system, self.java
+        return self._described(system.getFileStatus(path)) if system.exists(path) else None
+
+    def entries(self) -> list[Entry]:
+        statuses = self.system.listStatus(self.java) if self.is_folder() else []
+        found = [(self / status.getPath().getName())._described(status) for status in statuses]
+        return sorted(found, key=lambda entry: entry.location.path)
+
+    def read(self, limit: int | None = None) -> bytes:
+        if not self.exists():
+            raise FileNotFoundError(self.path)
+        stream = self.system.open(self.java)
+        try:
+            return bytes(stream.readAllBytes() if limit is None else stream.readNBytes(limit))
+        finally:
+            stream.close()
+
+    def write(self, data: bytes) -> None:
+        stream = self.system.create(self.java, True)
+        try:
+            stream.write(data)
+        finally:
+            stream.close()
+
+    def delete(self) -> None:
+        if self.exists() and not self.system.delete(self.java, True) and self.exists():
+            raise OSError(f"could not delete {self}")
+
+    def move(self, target: Self) -> None:
+        if not self.system.rename(self.java, target.java):
+            raise OSError(f"could not rename {self} to {target}")
+
+    def copy(self, target: Self) -> None:
+        copy = _jvm().org.apache.hadoop.fs.FileUtil.copy
+        if not copy(self.system, self.java, target.system, target.java, False, _hadoop_configuration()):
+            raise OSError(f"could not copy {self} to {target}")
+
+
+def _jvm() -> Any:
+    return session()._jvm
+
+
+def _hadoop_configuration() -> Any:
+    return session()._jsparkSession.sessionState().newHadoopConf()
+
+
+def locate(path: str | os.PathLike[str]) -> Location:
+    """Resolve a path as Spark would: one with no scheme is on the default file system."""
+    text = os.fspath(path)
+    if not text:
+        raise UserError("A path is empty. Check the variable that it came from.")
+    if text.startswith("file:"):
+        return LocalPath(os.path.abspath(re.sub(r"^file:(//(localhost)?)?", "", text)))
+    if not re.match(r"[A-Za-z][\w+.-]+:/", text) and _default_is_local():
+        return LocalPath(os.path.abspath(os.path.expanduser(text)))
+    unqualified = HadoopPath(text)
+    try:
+        return HadoopPath(unqualified.system.makeQualified(unqualified.java).toString())
+    except Exception as error:
+        cause = str(getattr(error, "java_exception", error)).splitlines()[0]
+        raise UserError(
+            f"Spark cannot reach {text}: {cause}. Check the URI and the Hadoop settings."
+        ) from None
+
+
+def _default_is_local() -> bool:
+    if not (running() or submitted() or "HADOOP_CONF_DIR" in os.environ):
+        return True
+    return _hadoop_configuration().get("fs.defaultFS").startswith("file:")

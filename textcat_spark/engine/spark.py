@@ -1,0 +1,162 @@
+"""`Parts` on Spark's partitions, and the ways between them and DataFrames."""
+
+import functools
+import itertools
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
+from pyspark import RDD, AccumulatorParam, StorageLevel, TaskContext
+from pyspark.serializers import CPickleSerializer
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructType
+
+from textcat_spark.engine.session import session
+from textcat_spark.parts import Parts
+
+T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+Batches = Iterator[pa.RecordBatch]
+
+
+def cores(spark: SparkSession) -> int:
+    return spark.sparkContext.defaultParallelism
+
+
+class SparkParts(Parts[T]):
+    """An RDD of a few large objects. The JVM holds each as opaque bytes, so a pass costs no row conversion."""
+
+    def __init__(self, rdd: RDD) -> None:
+        self.rdd = rdd
+
+    @staticmethod
+    def from_frame(frame: DataFrame, function: Callable[[Batches], Iterable[U]]) -> "SparkParts[U]":
+        """The items that `function` makes of each partition's Arrow batches."""
+
+        def pickled(batches: Batches) -> Batches:
+            for item in function(batches):
+                yield pa.record_batch([pa.array([pickle.dumps(item, protocol=5)])], ["item"])
+
+        spark = frame.sparkSession
+        as_bytes = getattr(frame.mapInArrow(pickled, "item binary")._jdf, "as")(_binary_encoder(spark))
+        return SparkParts(RDD(as_bytes.javaRDD(), spark.sparkContext, CPickleSerializer()))
+
+    @property
+    def width(self) -> int:
+        return self.rdd.context.defaultParallelism
+
+    @property
+    def partitions(self) -> int:
+        return self.rdd.getNumPartitions()
+
+    def map_partitions(self, function: Callable[[Iterator[T]], Iterable[U]]) -> Parts[U]:
+        return SparkParts(self.rdd.mapPartitions(lambda items: function(iter(items))))
+
+    def reduce(self, merge: Callable[[T, T], T]) -> T:
+        # A tree keeps the driver from receiving one result for every partition of a large corpus.
+        return self.rdd.treeReduce(merge, depth=1 if self.partitions <= 32 else 2)
+
+    def collect(self) -> list[T]:
+        return self.rdd.collect()
+
+    def shuffle(self: Any, buckets: int, combine: Callable[[int, Iterator[U]], V]) -> Parts[V]:
+        def combined(bucket: int, pairs: Iterable[tuple[int, U]]) -> Iterator[V]:
+            pieces = (piece for _, piece in pairs)
+            for first in itertools.islice(pieces, 1):
+                yield combine(bucket, itertools.chain([first], pieces))
+            for _ in pieces:  # Spark reuses a worker only if its input was read to the end
+                pass
+
+        return SparkParts(self.rdd.partitionBy(buckets, int).mapPartitionsWithIndex(combined))
+
+    def union(self, other: Parts[T]) -> Parts[T]:
+        return SparkParts(self.rdd.union(_rdd(other)))
+
+    def against(
+        self, other: Parts[U], pair: Callable[[T, U], V], merge: Callable[[V, V], V]
+    ) -> Parts[tuple[T, V]]:
+        def merged(pairs: Iterable[tuple[tuple[int, T], U]]) -> Iterator[tuple[T, V]]:
+            for _, group in itertools.groupby(pairs, key=lambda both: both[0][0]):
+                (_, item), first = next(group)
+                yield item, functools.reduce(merge, (pair(item, o) for _, o in group), pair(item, first))
+
+        # With `other` as one stream and one item in each pickle, an item meets all of it in a row.
+        numbered = self.rdd.mapPartitions(enumerate)._reserialize(CPickleSerializer())
+        stream = _rdd(other)._reserialize(CPickleSerializer()).coalesce(1)
+        return SparkParts(numbered.cartesian(stream).mapPartitions(merged))
+
+    @contextmanager
+    def cached(self) -> Iterator[Parts[T]]:
+        if self.rdd.is_cached:
+            yield self
+            return
+        self.rdd.persist(StorageLevel.MEMORY_AND_DISK)
+        try:
+            yield self
+        finally:
+            self.rdd.unpersist()
+
+    def spread(self, items: list[U]) -> Parts[U]:
+        return SparkParts(self.rdd.context.parallelize(items, len(items)))
+
+
+def _rdd(parts: Parts[T]) -> RDD:
+    assert isinstance(parts, SparkParts)
+    return parts.rdd
+
+
+def _binary_encoder(spark: Any) -> Any:
+    return spark._jvm.org.apache.spark.sql.Encoders.BINARY()
+
+
+def to_frame(
+    parts: Parts[T], tables: Callable[[T], Iterable[pa.Table]], schema: StructType | str
+) -> DataFrame:
+    """The rows of the Arrow tables that `tables` makes of each item."""
+    spark: Any = session()
+    rdd = _rdd(parts)
+    serializer = rdd._jrdd_deserializer
+
+    def unpacked(batches: Batches) -> Batches:
+        import io
+        import struct
+
+        for batch in batches:
+            for value in batch.column(0):
+                data = value.as_py()
+                for item in serializer.load_stream(io.BytesIO(struct.pack("!i", len(data)) + data)):
+                    for table in tables(item):
+                        yield from table.to_batches()
+
+    packed = spark._jsparkSession.createDataset(rdd._jrdd.rdd(), _binary_encoder(spark)).toDF()
+    return DataFrame(packed, spark).mapInArrow(unpacked, schema)
+
+
+class _ByPartition(AccumulatorParam):
+    def zero(self, value: dict) -> dict:
+        return {}
+
+    def addInPlace(self, totals: dict, update: dict) -> dict:
+        totals.update(update)
+        return totals
+
+
+class TaskTotals(Generic[T]):
+    """One small result from each task of a job that writes its rows elsewhere.
+
+    A retried task replaces its earlier result, so nothing is counted twice.
+    """
+
+    def __init__(self) -> None:
+        self._results: Any = session().sparkContext.accumulator({}, _ByPartition())
+
+    def report(self, total: T) -> None:
+        task = TaskContext.get()
+        assert task is not None
+        self._results.add({task.partitionId(): total})
+
+    def collect(self) -> list[T]:
+        return list(self._results.value.values())

@@ -1,0 +1,247 @@
+"""Every setting, once. Flags, TOML keys, Python keywords and the reference page all come from these classes.
+
+`None` means "not given": the value is then found from the input or chosen on validation data.
+"""
+
+import codecs
+import difflib
+import os
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import model_validator as checked_together
+
+from textcat_spark.errors import UserError
+
+T = TypeVar("T")
+
+
+def _listed(value: Any) -> Any:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",")]
+    return [value] if isinstance(value, int) else value
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+CommaList = Annotated[list[T], BeforeValidator(_listed)]
+Name = Annotated[str, BeforeValidator(_lower)]
+PathText = Annotated[
+    str, BeforeValidator(lambda path: os.fspath(path) if hasattr(path, "__fspath__") else path)
+]
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1)]
+Format = Literal["folder", "lines", "csv", "tsv", "json", "fasttext", "xlsx", "parquet", "orc", "table"]
+NbType = Literal["multinomial", "complement", "bernoulli"]
+Weighting = Literal["tf", "binary", "tfidf", "tfidf_classic"]
+
+
+def option(default: Any, description: str, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        """Check `values`, and describe the first fault in the user's terms."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+        reason = fault["msg"].removeprefix("Value error, ")
+        if not fault["loc"]:
+            raise UserError(reason)
+        name = str(fault["loc"][0])
+        if fault["type"] == "extra_forbidden":
+            close = difflib.get_close_matches(name, cls.model_fields, n=1)
+            hint = f"Did you mean {close[0]!r}?" if close else "--help lists the settings."
+            raise UserError(f"Unknown setting {name!r}. {hint}")
+        raise UserError(f"{flag(name)} cannot be {fault['input']!r}: {reason[0].lower()}{reason[1:]}.")
+
+
+class SparkSettings(Settings):
+    """Spark"""
+
+    master: str | None = option(None, "Spark master; by default every local core. A submitted master wins.")
+    driver_memory: str | None = option(
+        None, "JVM heap, such as 4g; by default sized from the machine.", pattern=r"^\d+[mgMG]$"
+    )
+
+
+class InputSettings(Settings):
+    """Input"""
+
+    format: Annotated[Format, BeforeValidator(_lower)] | None = option(
+        None, "Input format; by default found from the name and content."
+    )
+    encoding: str | None = option(None, "Encoding of text files; by default detected for each file.")
+    separator: str | None = option(None, "Field separator, of any length; by default found from the file.")
+    header: bool | None = option(None, "Whether a table's first row names its columns; by default found.")
+    text_column: CommaList[str | int] | None = option(
+        None, "Text column, by name or number from 1. Several are joined."
+    )
+    label_column: str | int | None = option(None, "Label column, by name or number from 1.")
+    id_column: str | int | None = option(None, "Id column, by name or number from 1.")
+    max_rejected: Share = option(0.1, "The run fails when more than this share of records is rejected.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            return name and codecs.lookup(name).name
+        except LookupError:
+            raise ValueError("use a name such as utf-8, gb18030, big5 or cp1252") from None
+
+
+class TextSettings(Settings):
+    """Text"""
+
+    segmenter: Literal["jieba-rs", "jieba", "whitespace"] = option(
+        "jieba-rs", "Chinese segmenter; whitespace is for text that is already segmented."
+    )
+    user_dict: PathText | None = option(None, "Words to keep whole: a file in jieba's format.")
+    stopwords: PathText = option("default", "default, none, or a file with a word on each line.")
+    stem: bool = option(False, "Stem English words.")
+    ngrams: bool | None = option(
+        None, "Add Chinese character 1- and 2-grams and word bigrams; train tries them on short texts."
+    )
+
+
+class ThresholdSettings(Settings):
+    """Candidate terms"""
+
+    min_df: Count = option(2, "Leave out terms in fewer documents than this.")
+    max_df: Share = option(1.0, "Leave out terms in more than this share of the documents.", gt=0)
+    round_robin: bool = option(False, "Let the classes take turns, so that small classes get terms too.")
+
+
+class SelectionSettings(ThresholdSettings):
+    """Selection"""
+
+    method: Name | None = option(None, "Selection score, such as chi, ig, mi, ece or cdw.")
+    top_k: Count | None = option(None, "Number of terms to keep.")
+    min_score: float | None = option(None, "Keep only terms that score at least this; needs --method.")
+
+    @checked_together(mode="after")
+    def _score_has_a_scale(self) -> Self:
+        if self.min_score is not None and self.method is None:
+            raise ValueError("--min-score needs --method, because each method has its own scale.")
+        return self
+
+
+class ReductionSettings(Settings):
+    """Rough-set reduction"""
+
+    reduce: bool = option(False, "Reduce the selected terms with Johnson's algorithm.")
+    reduce_bins: Count = option(1, "Frequencies are told apart up to this count; 1 is presence.", le=15)
+    reduce_share: Share = option(1.0, "Stop when this share of the discernible pairs is told apart.", gt=0)
+
+
+class FitSettings(Settings):
+    """Model"""
+
+    weighting: Weighting | None = option(None, "Term weighting.")
+    idf_offset: float = option(0.0, "The offset in tfidf_classic's ln(N/d + offset).", ge=0)
+    nb_type: NbType | None = option(None, "Naive Bayes type.")
+    smoothing: float | None = option(None, "Naive Bayes smoothing.", gt=0)
+    neighbours: Count | None = option(None, "Number of neighbours that vote in kNN.", le=1000)
+    regularisation: float | None = option(None, "Strength of the linear model's penalty.", gt=0)
+
+    @checked_together(mode="after")
+    def _bernoulli_is_binary(self) -> Self:
+        if self.nb_type == "bernoulli" and self.weighting not in (None, "binary"):
+            raise ValueError(
+                "--nb-type bernoulli models presence: use --weighting binary, or leave it unset."
+            )
+        return self
+
+
+class OutputSettings(SparkSettings):
+    """Output"""
+
+    overwrite: bool = option(False, "Replace the run at --output, which stays usable until the new one is.")
+    keep_runs: Count | None = option(
+        None, "Keep this many good runs beside --output; delete older ones and abandoned attempts."
+    )
+    seed: int = option(0, "Seed of the hold-out, the folds and the samples.", ge=0, lt=2**32)
+
+
+class ReportSettings(Settings):
+    """Report"""
+
+    report_text: bool = option(True, "Quote the start of mislabelled documents in report.html.")
+
+
+class GateSettings(ReportSettings):
+    """Gates"""
+
+    min_accuracy: Share | None = option(None, "Exit with status 3 below this accuracy.")
+    min_macro_f1: Share | None = option(None, "Exit with status 3 below this macro-F1.")
+
+    @property
+    def gated(self) -> bool:
+        return self.min_accuracy is not None or self.min_macro_f1 is not None
+
+
+class CountSettings(OutputSettings, TextSettings, InputSettings):
+    """Count"""
+
+
+class SelectSettings(OutputSettings, SelectionSettings):
+    """Select"""
+
+
+class TrainSettings(CountSettings, GateSettings, FitSettings, ReductionSettings, SelectionSettings):
+    """Training"""
+
+    classifier: Name = option("nb", "nb, knn, c45 or linear.")
+    vocabulary: PathText | None = option(None, "Train on the terms of a select or train run, or a word list.")
+    test_fraction: Share = option(0.2, "Share of the texts held out; 0 trains on everything.", lt=1)
+
+    @checked_together(mode="after")
+    def _one_source_of_terms(self) -> Self:
+        for name in ("method", "top_k", "min_score", "round_robin"):
+            if self.vocabulary and getattr(self, name) not in (None, False):
+                raise ValueError(f"--vocabulary fixes the terms, so {flag(name)} has no use: drop one.")
+        return self
+
+
+class PredictSettings(OutputSettings, InputSettings):
+    """Prediction"""
+
+    keep_columns: CommaList[str] = option([], "Input columns to carry into the predictions.")
+    top_n: Count | None = option(None, "Add the N most probable labels and their probabilities.")
+    explain: bool = option(False, "Add the terms that most supported each prediction.")
+
+
+class EvaluateSettings(OutputSettings, GateSettings, InputSettings):
+    """Evaluate"""
+
+
+class CompareSettings(CountSettings, FitSettings, ReductionSettings, ThresholdSettings):
+    """Comparison"""
+
+    methods: CommaList[Name] = option(["chi", "ig", "mi", "ece", "cdw"], "Selection scores.", min_length=1)
+    top_k: CommaList[Count] = option([100, 500, 1000, 5000, 20000], "Vocabulary sizes.", min_length=1)
+    classifiers: CommaList[Name] = option(["nb"], "Classifiers: nb, knn, c45, linear.", min_length=1)
+    folds: int = option(5, "Number of stratified folds; not used with --test.", ge=2, le=100)
+    frequent_terms: Count | None = option(None, "Select only among this many most frequent terms.")
+
+
+COMMAND_SETTINGS: dict[str, type[OutputSettings]] = {
+    "train": TrainSettings,
+    "predict": PredictSettings,
+    "evaluate": EvaluateSettings,
+    "count": CountSettings,
+    "select": SelectSettings,
+    "compare": CompareSettings,
+}
