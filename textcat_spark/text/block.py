@@ -1,0 +1,130 @@
+"""A block: some documents and their term counts, with a dictionary of its own.
+
+Text is segmented once, into blocks. Counting, tuning, every fold and every classifier reuse them.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import xxhash
+from scipy import sparse
+
+from textcat_spark.arrays import encode, positions
+from textcat_spark.text.analyzer import analyze
+from textcat_spark.text.recipe import Recipe
+
+# Larger blocks repeat fewer terms in their dictionaries; these bounds keep a worker near 500 MB.
+BLOCK_BYTES = 8 << 20
+BLOCK_DOCUMENTS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Block:
+    documents: pa.Table  # a row for each document; what else it holds is the caller's choice
+    hashes: np.ndarray  # uint64, equal for equal texts
+    terms: pa.StringArray
+    # Term t occurs counts[i] times in document rows[i], for i from starts[t] to starts[t + 1].
+    starts: np.ndarray
+    rows: np.ndarray
+    counts: np.ndarray
+    chosen: np.ndarray  # the rows in play: splitting a block changes only this
+
+    @classmethod
+    def of(cls, documents: pa.Table, hashes: np.ndarray, terms: pa.StringArray, matrix: sparse.csr_array) -> Self:
+        """From a terms × documents matrix, in the narrowest integers that hold it."""
+        rows = matrix.indices.astype(np.uint16 if len(hashes) <= BLOCK_DOCUMENTS else np.int32)
+        counts = matrix.data.astype(np.min_scalar_type(matrix.data.max(initial=0)))
+        return cls(documents, hashes, terms, matrix.indptr.astype(np.int32), rows, counts, np.arange(len(hashes)))
+
+    @classmethod
+    def from_texts(cls, texts: pa.StringArray, documents: pa.Table, recipe: Recipe) -> Self:
+        found = analyze(texts, recipe)
+        ones = np.ones(len(found.rows), np.int32)
+        matrix = sparse.csr_array((ones, (found.numbers, found.rows)), shape=(len(found.terms), len(texts)))
+        return cls.of(documents, text_hashes(texts), found.terms, matrix)
+
+    @classmethod
+    def merge(cls, blocks: list["Block"]) -> Self:
+        """One block of the chosen documents, in an order that does not depend on how they were divided."""
+        documents = pa.concat_tables([block.documents.select(["label"]).take(block.chosen) for block in blocks])
+        documents = documents.cast(pa.schema([("label", pa.string())])).combine_chunks()
+        hashes = np.concatenate([block.chosen_hashes for block in blocks])
+        keys = documents.append_column("hash", [hashes])
+        order = pc.sort_indices(keys, [("hash", "ascending"), ("label", "ascending")]).to_numpy().astype(int)
+        terms, numbers = encode([block.terms for block in blocks])
+        pieces, first = [], 0
+        for block in blocks:
+            own = block.matrix.T.tocsr()[block.chosen]
+            columns = numbers[first : first + len(block.terms)][own.indices]
+            pieces.append(sparse.csr_array((own.data, columns, own.indptr), shape=(len(block), len(terms))))
+            first += len(block.terms)
+        matrix = sparse.vstack(pieces, format="csr")[order].T.tocsr()
+        used = np.flatnonzero(np.diff(matrix.indptr))
+        return cls.of(documents.take(order), hashes[order], terms.take(used), matrix[used])
+
+    def __len__(self) -> int:
+        return len(self.chosen)
+
+    @property
+    def matrix(self) -> sparse.csr_array:
+        """Terms × all documents, chosen or not."""
+        return sparse.csr_array((self.counts, self.rows, self.starts), shape=(len(self.terms), len(self.hashes)))
+
+    @property
+    def chosen_hashes(self) -> np.ndarray:
+        return self.hashes[self.chosen]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The number of distinct terms in each chosen document."""
+        return np.bincount(self.rows, minlength=len(self.hashes))[self.chosen]
+
+    def column(self, name: str) -> pa.Array:
+        return self.documents[name].combine_chunks().take(self.chosen)
+
+    def class_numbers(self, labels: pa.StringArray) -> np.ndarray:
+        """Each chosen document's place in `labels`, or -1."""
+        return positions(self.column("label").cast(pa.string()), labels)
+
+    def where(self, wanted: np.ndarray) -> Self:
+        return replace(self, chosen=self.chosen[wanted])
+
+    def vectors(self, vocabulary: pa.StringArray) -> sparse.csr_array:
+        """Chosen documents × `vocabulary`: the counts."""
+        own = positions(vocabulary, self.terms)
+        held = np.flatnonzero(own >= 0)
+        found = self.matrix[own[held]]
+        starts = np.zeros(len(vocabulary) + 1, np.int32)
+        starts[held + 1] = np.diff(found.indptr)
+        parts = (found.data, found.indices, np.cumsum(starts, dtype=np.int32))
+        vectors = sparse.csc_array(parts, shape=(len(self.hashes), len(vocabulary))).tocsr()
+        return vectors if len(self) == len(self.hashes) else vectors[self.chosen]
+
+
+def text_hashes(texts: pa.StringArray) -> np.ndarray:
+    """XXH3-64 of the UTF-8 text without its ASCII white space, so that line ends and wrapping don't count."""
+    digest = xxhash.xxh3_64_intdigest
+    hashes = [digest(text.translate(None, b" \t\r\n")) for text in texts.cast(pa.binary()).to_pylist()]
+    return np.array(hashes, np.uint64)
+
+
+def block_sized(batches: Iterable[pa.RecordBatch], recipe: Recipe) -> Iterator[pa.Table]:
+    """Regroup batches of documents into tables of one block each."""
+    limit = BLOCK_BYTES // 4 if recipe.ngrams else BLOCK_BYTES
+    pending: list[pa.RecordBatch] = []
+    size = documents = 0
+    for batch in batches:
+        for start in range(0, len(batch), BLOCK_DOCUMENTS):
+            piece = batch[start : start + BLOCK_DOCUMENTS]
+            if size >= limit * 3 // 4 or documents + len(piece) > BLOCK_DOCUMENTS:
+                yield pa.Table.from_batches(pending)
+                pending, size, documents = [], 0, 0
+            pending.append(piece)
+            size += piece["text"].nbytes
+            documents += len(piece)
+    if pending:
+        yield pa.Table.from_batches(pending)

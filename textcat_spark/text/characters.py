@@ -1,0 +1,119 @@
+"""Fold text to one spelling, and sort its characters into kinds.
+
+`fold` is the definition. Most characters fold one to one whatever their neighbours, so `fold_all` looks
+them up in a table that it fills from `fold`, and passes only the remaining documents through `fold` itself.
+"""
+
+import functools
+import html
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import opencc
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from textcat_spark.arrays import string_parts
+
+# Kinds, ordered so that everything from WORD on is part of a term. END closes each document.
+END, BLANK, PUNCTUATION, WORD, HAN, RARE_HAN = range(6)
+FIRST_HAN, LAST_HAN = 0x4E00, 0x9FD5  # the range that both segmenters cover
+
+# A table entry: the folded code point, its kind in the top byte, and two flags above the kind.
+_CODE_MASK, _KIND_SHIFT, _KIND_MASK = 0x1FFFFF, 24, 0x0F
+_NEEDS_CONTEXT, _UNSEEN = 1 << 30, 1 << 31
+_TABLE = np.full(0x110000, _UNSEEN, np.uint32)
+
+_INVISIBLE = re.compile(
+    "[\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]"
+)
+# NFKC would spell these out and join them to a word, and opencc stops at NUL.
+_SEPARATE = re.compile("[\0™℠]")
+_ESCAPED_AMPERSAND = re.compile("&(?:amp;)+")
+
+
+@dataclass(frozen=True)
+class Characters:
+    """Documents end to end, each followed by a newline of kind END."""
+
+    codes: np.ndarray  # uint32 code points
+    kinds: np.ndarray  # uint8
+
+
+@functools.cache
+def _simplifier() -> opencc.OpenCC:
+    return opencc.OpenCC("t2s")
+
+
+def _normalise(text: str) -> str:
+    return unicodedata.normalize("NFKC", _SEPARATE.sub(" ", _INVISIBLE.sub("", text))).casefold()
+
+
+def fold(text: str) -> str:
+    """NFKC, lower case and Simplified Chinese, without invisible characters."""
+    return _simplifier().convert(_normalise(text))
+
+
+def kind(character: str) -> int:
+    category = unicodedata.category(character)
+    if FIRST_HAN <= ord(character) <= LAST_HAN:
+        return HAN
+    if unicodedata.name(character, "").startswith("CJK UNIFIED"):
+        return RARE_HAN
+    if category[0] in "LMN":
+        return WORD
+    return BLANK if category[0] == "Z" or category == "Cc" else PUNCTUATION
+
+
+def to_codes(text: str) -> np.ndarray:
+    return np.frombuffer(text.encode("utf-32-le"), np.uint32)
+
+
+def to_text(codes: np.ndarray) -> str:
+    return str(codes.data, "utf-32-le")
+
+
+def _entry(character: str) -> int:
+    folded = fold(character)
+    combines = any(unicodedata.category(c)[0] == "M" or "\u1160" <= c <= "\u11ff" for c in folded)
+    if len(folded) == 1 and not combines and folded == _normalise(character):
+        return (32 if kind(folded) == BLANK else ord(folded)) | kind(folded) << _KIND_SHIFT
+    unchanged = ord(character) | kind(character) << _KIND_SHIFT
+    return unchanged if character == "…" else unchanged | _NEEDS_CONTEXT  # too common for the slow way
+
+
+def _look_up(text: str) -> np.ndarray:
+    codes = to_codes(text)
+    entries = _TABLE.take(codes)
+    if entries.max(initial=0) >= _UNSEEN:
+        for code in np.unique(codes[entries >= _UNSEEN]).tolist():
+            _TABLE[code] = _entry(chr(code))
+        entries = _TABLE.take(codes)
+    return entries
+
+
+def unescape(texts: pa.StringArray) -> pa.StringArray:
+    """Replace HTML entities, even those escaped twice, with their characters."""
+    escaped = pc.match_substring_regex(texts, "&[#a-zA-Z]")
+    if not escaped.true_count:
+        return texts
+    plain = [html.unescape(_ESCAPED_AMPERSAND.sub("&", text)) for text in texts.filter(escaped).to_pylist()]
+    return pc.replace_with_mask(texts, escaped, pa.array(plain, pa.string()))
+
+
+def fold_all(texts: pa.StringArray) -> Characters:
+    closed = pc.binary_join_element_wise(texts, "", "\n")
+    text = str(string_parts(closed)[0].data, "utf-8")
+    ends = np.cumsum(pc.utf8_length(closed).to_numpy())
+    entries = _look_up(text)
+    entries[ends - 1] = ord("\n") | END << _KIND_SHIFT
+    if entries.max() >= _NEEDS_CONTEXT:
+        pieces, done = [], 0
+        for document in np.unique(np.searchsorted(ends, np.flatnonzero(entries >= _NEEDS_CONTEXT), "right")):
+            start, end = ends[document - 1] if document else 0, ends[document] - 1
+            pieces += [entries[done:start], _look_up(fold(text[start:end]))]
+            done = end
+        entries = np.concatenate([*pieces, entries[done:]])
+    return Characters(entries & _CODE_MASK, (entries >> _KIND_SHIFT).astype(np.uint8) & _KIND_MASK)
