@@ -1,1 +1,31 @@
 """Term selection and document classification on Spark."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from textcat_spark.errors import GateError, UserError
+
+if TYPE_CHECKING:
+    from textcat_spark.commands.compare import compare
+    from textcat_spark.commands.count import count
+    from textcat_spark.commands.evaluate import evaluate
+    from textcat_spark.commands.predict import predict
+    from textcat_spark.commands.select import select
+    from textcat_spark.commands.train import train
+    from textcat_spark.commands.trained import load_model
+    from textcat_spark.runs.run import open_run
+    from textcat_spark.selection.scores import register_score
+
+__all__ = [
+    "GateError", "UserError", "compare", "count", "evaluate", "load_model", "open_run", "predict",
+    "register_score", "select", "train",
+]  # fmt: skip
+
+# Imported on first use, so that --help is instant and a worker loads only what its task needs.
+_HOMES = {"load_model": "commands.trained", "open_run": "runs.run", "register_score": "selection.scores"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return resolve_name(f"{__name__}.{_HOMES.get(name, f'commands.{name}')}:{name}")

@@ -58,3 +58,18 @@ def encode(chunks: list[pa.Array]) -> tuple[pa.Array, np.ndarray]:
 def positions(values: pa.Array, among: pa.Array) -> np.ndarray:
     """Where each value stands in `among`, or -1."""
     return pc.index_in(values, value_set=among).fill_null(-1).to_numpy()
+
+
+def mix(hashes: np.ndarray, seed: int = 0) -> np.ndarray:
+    """Well-spread uint64s that are independent for each seed (SplitMix64's finaliser)."""
+    mixed = hashes + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+def string_buckets(strings: pa.StringArray, buckets: int) -> np.ndarray:
+    """An even spread of non-empty strings over `buckets`, the same in every process."""
+    data, bounds = string_parts(strings)
+    byte_hashes = mix(np.arange(256, dtype=np.uint64)).astype(np.uint32)
+    return np.add.reduceat(byte_hashes.take(data), bounds[:-1], dtype=np.uint32) % np.uint32(buckets)

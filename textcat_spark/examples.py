@@ -1,12 +1,15 @@
 """Labelled document vectors: what reduction and the classifiers learn from."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
+from textcat_spark.arrays import one_hot
 from textcat_spark.parts import TASK_BYTES, LocalParts, Parts
 
 T = TypeVar("T")
@@ -51,6 +54,16 @@ class TrainingSet:
     @property
     def n_bytes(self) -> int:
         return 12 * self.n_entries + 20 * self.n_documents
+
+    @cached_property
+    def class_sums(self) -> np.ndarray:
+        """Terms × classes: the sum of each class's vectors."""
+        n_classes = self.n_classes
+
+        def sums(part: Examples) -> sparse.csr_array:
+            return one_hot(part.labels, n_classes).T.tocsr() @ part.vectors
+
+        return np.ascontiguousarray(self.parts.map(sums).reduce(operator.add).toarray().T)
 
     def iterate(self, algorithm: Callable[["TrainingSet"], T]) -> T:
         """Run an algorithm that makes many passes: inside one task if the set fits, else over partitions."""

@@ -42,9 +42,7 @@ class Parts(ABC, Generic[T]):
         """Every item. Only for results of bounded size."""
 
     @abstractmethod
-    def shuffle(
-        self: "Parts[tuple[int, U]]", buckets: int, combine: Callable[[int, Iterator[U]], V]
-    ) -> "Parts[V]":
+    def shuffle(self: "Parts[tuple[int, U]]", buckets: int, combine: Callable[[int, Iterator[U]], V]) -> "Parts[V]":
         """Bring (bucket, piece) pairs together: one task and one result for each bucket that has pieces."""
 
     @abstractmethod
@@ -52,18 +50,12 @@ class Parts(ABC, Generic[T]):
         """The items of both."""
 
     @abstractmethod
-    def against(
-        self, other: "Parts[U]", pair: Callable[[T, U], V], merge: Callable[[V, V], V]
-    ) -> "Parts[tuple[T, V]]":
+    def against(self, other: "Parts[U]", pair: Callable[[T, U], V], merge: Callable[[V, V], V]) -> "Parts[tuple[T, V]]":
         """Each item, with `pair(item, o)` merged over every `o` of `other`, one `o` in memory at a time."""
 
     @abstractmethod
     def cached(self) -> AbstractContextManager["Parts[T]"]:
         """The same items, computed once and kept until the context ends."""
-
-    @abstractmethod
-    def spread(self, items: list[U]) -> "Parts[U]":
-        """A task for each of `items`, on the same engine."""
 
     def map(self, function: Callable[[T], U]) -> "Parts[U]":
         return self.map_partitions(lambda items: map(function, items))
@@ -92,9 +84,7 @@ class LocalParts(Parts[T]):
     def collect(self) -> list[T]:
         return self.items
 
-    def shuffle(
-        self: Parts[tuple[int, U]], buckets: int, combine: Callable[[int, Iterator[U]], V]
-    ) -> Parts[V]:
+    def shuffle(self: Parts[tuple[int, U]], buckets: int, combine: Callable[[int, Iterator[U]], V]) -> Parts[V]:
         pieces = defaultdict(list)
         for bucket, piece in self.collect():
             pieces[bucket].append(piece)
@@ -103,14 +93,9 @@ class LocalParts(Parts[T]):
     def union(self, other: Parts[T]) -> Parts[T]:
         return LocalParts(self.items + other.collect())
 
-    def against(
-        self, other: Parts[U], pair: Callable[[T, U], V], merge: Callable[[V, V], V]
-    ) -> Parts[tuple[T, V]]:
+    def against(self, other: Parts[U], pair: Callable[[T, U], V], merge: Callable[[V, V], V]) -> Parts[tuple[T, V]]:
         others = other.collect()
         return self.map(lambda item: (item, functools.reduce(merge, (pair(item, o) for o in others))))
 
     def cached(self) -> AbstractContextManager[Parts[T]]:
         return nullcontext(self)
-
-    def spread(self, items: list[U]) -> Parts[U]:
-        return LocalParts(items)

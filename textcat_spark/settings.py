@@ -23,15 +23,17 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, int) else value
 
 
+def _one_or_more(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
 def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
 CommaList = Annotated[list[T], BeforeValidator(_listed)]
 Name = Annotated[str, BeforeValidator(_lower)]
-PathText = Annotated[
-    str, BeforeValidator(lambda path: os.fspath(path) if hasattr(path, "__fspath__") else path)
-]
+PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if hasattr(path, "__fspath__") else path)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Format = Literal["folder", "lines", "csv", "tsv", "json", "fasttext", "xlsx", "parquet", "orc", "table"]
@@ -91,7 +93,15 @@ class InputSettings(Settings):
     )
     label_column: str | int | None = option(None, "Label column, by name or number from 1.")
     id_column: str | int | None = option(None, "Id column, by name or number from 1.")
+    sheet: str | None = option(None, "Sheet of a workbook; needed only if several hold data.")
     max_rejected: Share = option(0.1, "The run fails when more than this share of records is rejected.")
+
+    @field_validator("separator")
+    @classmethod
+    def _typed_separator(cls, separator: str | None) -> str | None:
+        if separator is not None and (not separator or set(separator) & set('"\r\n')):
+            raise ValueError("give one or more characters, other than quotes and line ends")
+        return separator and {"tab": "\t", "space": " "}.get(separator.lower(), separator.replace("\\t", "\t"))
 
     @field_validator("encoding")
     @classmethod
@@ -159,9 +169,7 @@ class FitSettings(Settings):
     @checked_together(mode="after")
     def _bernoulli_is_binary(self) -> Self:
         if self.nb_type == "bernoulli" and self.weighting not in (None, "binary"):
-            raise ValueError(
-                "--nb-type bernoulli models presence: use --weighting binary, or leave it unset."
-            )
+            raise ValueError("--nb-type bernoulli models presence: use --weighting binary, or leave it unset.")
         return self
 
 
@@ -192,6 +200,14 @@ class GateSettings(ReportSettings):
         return self.min_accuracy is not None or self.min_macro_f1 is not None
 
 
+class TestSettings(Settings):
+    """Test documents"""
+
+    test: Annotated[list[PathText], BeforeValidator(_one_or_more)] = option(
+        [], "Labelled documents to measure on, instead of some of the input. May be repeated."
+    )
+
+
 class CountSettings(OutputSettings, TextSettings, InputSettings):
     """Count"""
 
@@ -200,7 +216,7 @@ class SelectSettings(OutputSettings, SelectionSettings):
     """Select"""
 
 
-class TrainSettings(CountSettings, GateSettings, FitSettings, ReductionSettings, SelectionSettings):
+class TrainSettings(CountSettings, GateSettings, TestSettings, FitSettings, ReductionSettings, SelectionSettings):
     """Training"""
 
     classifier: Name = option("nb", "nb, knn, c45 or linear.")
@@ -212,6 +228,18 @@ class TrainSettings(CountSettings, GateSettings, FitSettings, ReductionSettings,
         for name in ("method", "top_k", "min_score", "round_robin"):
             if self.vocabulary and getattr(self, name) not in (None, False):
                 raise ValueError(f"--vocabulary fixes the terms, so {flag(name)} has no use: drop one.")
+        return self
+
+    @checked_together(mode="after")
+    def _options_of_this_classifier(self) -> Self:
+        for name, owner in {
+            "nb_type": "nb",
+            "smoothing": "nb",
+            "neighbours": "knn",
+            "regularisation": "linear",
+        }.items():
+            if getattr(self, name) is not None and self.classifier != owner:
+                raise ValueError(f"{flag(name)} belongs to --classifier {owner}, not {self.classifier}: drop one.")
         return self
 
 
@@ -227,7 +255,7 @@ class EvaluateSettings(OutputSettings, GateSettings, InputSettings):
     """Evaluate"""
 
 
-class CompareSettings(CountSettings, FitSettings, ReductionSettings, ThresholdSettings):
+class CompareSettings(CountSettings, TestSettings, FitSettings, ReductionSettings, ThresholdSettings):
     """Comparison"""
 
     methods: CommaList[Name] = option(["chi", "ig", "mi", "ece", "cdw"], "Selection scores.", min_length=1)

@@ -8,8 +8,9 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.examples import TrainingSet
-from textcat_spark.parts import Parts
+from textcat_spark.arrays import row_numbers, with_values
+from textcat_spark.examples import Examples, TrainingSet
+from textcat_spark.parts import LocalParts, Parts
 from textcat_spark.settings import FitSettings
 
 T = TypeVar("T")
@@ -23,6 +24,8 @@ class Classifier(ABC):
     choices: ClassVar[Mapping[str, Sequence[Any]]]
     # The vocabulary sizes that tuning tries, starting from the first.
     sizes: ClassVar[Sequence[int]]
+    # And the selection methods.
+    methods: ClassVar[Sequence[str]] = ("chi",)
 
     @classmethod
     @abstractmethod
@@ -37,8 +40,31 @@ class Classifier(ABC):
     def support(self, vectors: sparse.csr_array, winners: np.ndarray, rivals: np.ndarray) -> sparse.csr_array:
         """Documents × terms: how much each of a document's terms favours its winner over its runner-up."""
 
-    def score_parts(self, queries: Parts[tuple[T, sparse.csr_array]]) -> Parts[tuple[T, np.ndarray]]:
-        return queries.map(lambda query: (query[0], self.scores(query[1])))
+    def rules(self, terms: Sequence[str], labels: Sequence[str]) -> str | None:
+        """The model in words, if it can be put that way."""
+        return None
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "shards"}
+
+
+@dataclass(frozen=True)
+class ShardedClassifier(Classifier):
+    """One that keeps its training documents, which are too many to send to every task."""
+
+    shards: Parts[Examples]
+
+    @abstractmethod
+    def score_parts(self, queries: Parts[tuple[T, sparse.csr_array]]) -> Parts[tuple[T, np.ndarray]]:
+        """Replace each item's vectors with their scores."""
+
+    def scores(self, vectors: sparse.csr_array) -> np.ndarray:
+        return self.score_parts(LocalParts([(None, vectors)])).collect()[0][1]
+
+
+def linear_support(
+    weights: np.ndarray, vectors: sparse.csr_array, winners: np.ndarray, rivals: np.ndarray
+) -> sparse.csr_array:
+    """Each term's share of the winner's lead, for terms × classes `weights`."""
+    rows, terms = row_numbers(vectors.indptr), vectors.indices
+    return with_values(vectors, vectors.data * (weights[terms, winners[rows]] - weights[terms, rivals[rows]]))

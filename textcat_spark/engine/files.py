@@ -9,9 +9,13 @@ import re
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
+
+from py4j.protocol import Py4JJavaError
 
 from textcat_spark.engine.session import running, session, submitted
 from textcat_spark.errors import UserError
@@ -79,8 +83,8 @@ class Location(ABC):
     def entry(self) -> Entry | None: ...
 
     @abstractmethod
-    def entries(self) -> list[Entry]:
-        """What this folder holds, by name; nothing if it is missing."""
+    def entries(self, limit: int | None = None) -> list[Entry]:
+        """What this folder holds, by name, or up to `limit` of it; nothing if it is missing."""
 
     @abstractmethod
     def read(self, limit: int | None = None) -> bytes:
@@ -89,6 +93,13 @@ class Location(ABC):
     @abstractmethod
     def write(self, data: bytes) -> None:
         """Create or replace the file, and the folders above it."""
+
+    @abstractmethod
+    def make_folder(self) -> None: ...
+
+    @abstractmethod
+    def delete_if_empty(self) -> None:
+        """Remove the folder in a way that cannot take another job's new file with it."""
 
     @abstractmethod
     def delete(self) -> None:
@@ -109,9 +120,7 @@ class LocalPath(Location):
         return f"file://{self.path}"
 
     def holds(self, other: Location) -> bool:
-        return isinstance(other, LocalPath) and Path(other.path).resolve().is_relative_to(
-            Path(self.path).resolve()
-        )
+        return isinstance(other, LocalPath) and Path(other.path).resolve().is_relative_to(Path(self.path).resolve())
 
     def entry(self) -> Entry | None:
         try:
@@ -120,8 +129,8 @@ class LocalPath(Location):
             return None
         return Entry(self, os.path.isdir(self.path), status.st_size, status.st_mtime)
 
-    def entries(self) -> list[Entry]:
-        names = sorted(os.listdir(self.path)) if self.is_folder() else []
+    def entries(self, limit: int | None = None) -> list[Entry]:
+        names = sorted(os.listdir(self.path))[:limit] if self.is_folder() else []
         return [entry for name in names if (entry := (self / name).entry())]
 
     def read(self, limit: int | None = None) -> bytes:
@@ -129,8 +138,15 @@ class LocalPath(Location):
             return file.read(limit)
 
     def write(self, data: bytes) -> None:
-        os.makedirs(self.parent.path, exist_ok=True)
+        self.parent.make_folder()
         Path(self.path).write_bytes(data)
+
+    def make_folder(self) -> None:
+        os.makedirs(self.path, exist_ok=True)
+
+    def delete_if_empty(self) -> None:
+        with suppress(OSError):
+            os.rmdir(self.path)
 
     def delete(self) -> None:
         if self.is_folder() and not os.path.islink(self.path):
@@ -161,9 +177,9 @@ class HadoopPath(Location):
         system, path = self.system, self.java
         return self._described(system.getFileStatus(path)) if system.exists(path) else None
 
-    def entries(self) -> list[Entry]:
+    def entries(self, limit: int | None = None) -> list[Entry]:
         statuses = self.system.listStatus(self.java) if self.is_folder() else []
-        found = [(self / status.getPath().getName())._described(status) for status in statuses]
+        found = [(self / status.getPath().getName())._described(status) for status in islice(statuses, limit)]
         return sorted(found, key=lambda entry: entry.location.path)
 
     def read(self, limit: int | None = None) -> bytes:
@@ -181,6 +197,13 @@ class HadoopPath(Location):
             stream.write(data)
         finally:
             stream.close()
+
+    def make_folder(self) -> None:
+        self.system.mkdirs(self.java)
+
+    def delete_if_empty(self) -> None:
+        with suppress(Py4JJavaError):
+            self.system.delete(self.java, False)
 
     def delete(self) -> None:
         if self.exists() and not self.system.delete(self.java, True) and self.exists():
@@ -218,9 +241,7 @@ def locate(path: str | os.PathLike[str]) -> Location:
         return HadoopPath(unqualified.system.makeQualified(unqualified.java).toString())
     except Exception as error:
         cause = str(getattr(error, "java_exception", error)).splitlines()[0]
-        raise UserError(
-            f"Spark cannot reach {text}: {cause}. Check the URI and the Hadoop settings."
-        ) from None
+        raise UserError(f"Spark cannot reach {text}: {cause}. Check the URI and the Hadoop settings.") from None
 
 
 def _default_is_local() -> bool:

@@ -4,6 +4,8 @@ import os
 import shlex
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
@@ -40,6 +42,9 @@ LOCAL_DEFAULTS = {
 # Spark 3.5 bounds Arrow batches in rows alone. This many of the largest documents stay under Arrow's 2 GiB.
 ROWS_PER_BATCH_ON_SPARK_3 = 128
 
+_one_job = False
+_requested = SparkSettings()
+
 
 def submitted() -> bool:
     return "PYSPARK_GATEWAY_PORT" in os.environ
@@ -49,9 +54,28 @@ def running() -> SparkSession | None:
     return SparkSession.getActiveSession() or SparkSession._instantiatedSession
 
 
+def prepare(settings: SparkSettings) -> None:
+    """Say how Spark should start, without starting it: many faults can be found first."""
+    global _requested
+    _requested = settings
+
+
+@contextmanager
+def one_job() -> Iterator[None]:
+    """For a process that ends with its job. A session that starts inside is stopped."""
+    global _one_job
+    _one_job, earlier = True, running()
+    try:
+        yield
+    finally:
+        _one_job = False
+        if not earlier and (spark := running()):
+            spark.stop()
+
+
 def session(settings: SparkSettings | None = None, short_job: bool = False) -> SparkSession:
     """The running session, or a new one. `short_job` trades the JVM's peak speed for a quicker start."""
-    spark = running() or _start(settings or SparkSettings(), short_job)
+    spark = running() or _start(settings or _requested, short_job or _one_job)
     rows_per_batch = "spark.sql.execution.arrow.maxRecordsPerBatch"
     if spark_version.startswith("3.") and spark.conf.get(rows_per_batch, None) is None:
         spark.conf.set(rows_per_batch, ROWS_PER_BATCH_ON_SPARK_3)
@@ -80,9 +104,7 @@ def _start(settings: SparkSettings, short_job: bool) -> SparkSession:
     except Exception as error:
         if "master URL" not in str(error).replace("Master", "master"):
             raise
-        raise UserError(
-            f"Spark does not know the master {master!r}. Try local[4] or spark://HOST:7077."
-        ) from None
+        raise UserError(f"Spark does not know the master {master!r}. Try local[4] or spark://HOST:7077.") from None
 
 
 def _logging_is_configured(conf: SparkConf) -> bool:

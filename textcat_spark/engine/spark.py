@@ -1,8 +1,11 @@
 """`Parts` on Spark's partitions, and the ways between them and DataFrames."""
 
 import functools
+import io
 import itertools
+import os
 import pickle
+import struct
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
@@ -11,8 +14,10 @@ import pyarrow as pa
 from pyspark import RDD, AccumulatorParam, StorageLevel, TaskContext
 from pyspark.serializers import CPickleSerializer
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
+from textcat_spark.engine.files import LocalPath, Location
 from textcat_spark.engine.session import session
 from textcat_spark.parts import Parts
 
@@ -20,6 +25,9 @@ T = TypeVar("T")
 U = TypeVar("U")
 V = TypeVar("V")
 Batches = Iterator[pa.RecordBatch]
+Tables = Iterable[pa.Table]
+
+_ROWS_PER_BATCH = 1 << 16
 
 
 def cores(spark: SparkSession) -> int:
@@ -75,13 +83,11 @@ class SparkParts(Parts[T]):
     def union(self, other: Parts[T]) -> Parts[T]:
         return SparkParts(self.rdd.union(_rdd(other)))
 
-    def against(
-        self, other: Parts[U], pair: Callable[[T, U], V], merge: Callable[[V, V], V]
-    ) -> Parts[tuple[T, V]]:
+    def against(self, other: Parts[U], pair: Callable[[T, U], V], merge: Callable[[V, V], V]) -> Parts[tuple[T, V]]:
         def merged(pairs: Iterable[tuple[tuple[int, T], U]]) -> Iterator[tuple[T, V]]:
             for _, group in itertools.groupby(pairs, key=lambda both: both[0][0]):
-                (_, item), first = next(group)
-                yield item, functools.reduce(merge, (pair(item, o) for _, o in group), pair(item, first))
+                results = ((item, pair(item, o)) for (_, item), o in group)
+                yield functools.reduce(lambda sum, new: (sum[0], merge(sum[1], new[1])), results)
 
         # With `other` as one stream and one item in each pickle, an item meets all of it in a row.
         numbered = self.rdd.mapPartitions(enumerate)._reserialize(CPickleSerializer())
@@ -99,9 +105,6 @@ class SparkParts(Parts[T]):
         finally:
             self.rdd.unpersist()
 
-    def spread(self, items: list[U]) -> Parts[U]:
-        return SparkParts(self.rdd.context.parallelize(items, len(items)))
-
 
 def _rdd(parts: Parts[T]) -> RDD:
     assert isinstance(parts, SparkParts)
@@ -112,27 +115,43 @@ def _binary_encoder(spark: Any) -> Any:
     return spark._jvm.org.apache.spark.sql.Encoders.BINARY()
 
 
-def to_frame(
-    parts: Parts[T], tables: Callable[[T], Iterable[pa.Table]], schema: StructType | str
-) -> DataFrame:
-    """The rows of the Arrow tables that `tables` makes of each item."""
+def spread(items: list[T]) -> Parts[T]:
+    """A task for each item."""
+    return SparkParts(session().sparkContext.parallelize(items, len(items)))
+
+
+def executors_see(folder: Location) -> bool:
+    """False for a driver's private disk, where Spark would commit a table without its rows."""
+    if not isinstance(folder, LocalPath) or session().sparkContext.master.startswith("local"):
+        return True
+    return all(spread([folder.path] * cores(session())).map(os.path.isdir).collect())
+
+
+def to_frame(parts: Parts[T], tables: Callable[[Iterator[T]], Tables], schema: StructType | str) -> DataFrame:
+    """The rows of the Arrow tables that `tables` makes of each partition's items."""
     spark: Any = session()
     rdd = _rdd(parts)
     serializer = rdd._jrdd_deserializer
 
-    def unpacked(batches: Batches) -> Batches:
-        import io
-        import struct
-
+    def items(batches: Batches) -> Iterator[T]:
         for batch in batches:
-            for value in batch.column(0):
-                data = value.as_py()
-                for item in serializer.load_stream(io.BytesIO(struct.pack("!i", len(data)) + data)):
-                    for table in tables(item):
-                        yield from table.to_batches()
+            for data in batch.column(0).to_pylist():
+                yield from serializer.load_stream(io.BytesIO(struct.pack("!i", len(data)) + data))
+
+    def rows(batches: Batches) -> Batches:
+        for table in tables(items(batches)):
+            yield from table.to_batches(_ROWS_PER_BATCH)
 
     packed = spark._jsparkSession.createDataset(rdd._jrdd.rdd(), _binary_encoder(spark)).toDF()
-    return DataFrame(packed, spark).mapInArrow(unpacked, schema)
+    return DataFrame(packed, spark).mapInArrow(rows, schema)
+
+
+def read_parquet(paths: list[str], schema: pa.Schema, rows_at_once: int = 1 << 18) -> DataFrame:
+    """Our own tables, whose rows may be megabytes each. A session of its own keeps the user's settings as they are."""
+    spark = session().newSession()
+    spark.conf.set("spark.sql.parquet.columnarReaderBatchSize", min(rows_at_once, 4096))
+    spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", rows_at_once)
+    return spark.read.schema(from_arrow_schema(schema)).parquet(*paths)
 
 
 class _ByPartition(AccumulatorParam):

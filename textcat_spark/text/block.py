@@ -63,8 +63,7 @@ class Block:
             pieces.append(sparse.csr_array((own.data, columns, own.indptr), shape=(len(block), len(terms))))
             first += len(block.terms)
         matrix = sparse.vstack(pieces, format="csr")[order].T.tocsr()
-        used = np.flatnonzero(np.diff(matrix.indptr))
-        return cls.of(documents.take(order), hashes[order], terms.take(used), matrix[used])
+        return cls.of(documents.take(order), hashes[order], terms, matrix)
 
     def __len__(self) -> int:
         return len(self.chosen)
@@ -92,6 +91,16 @@ class Block:
 
     def where(self, wanted: np.ndarray) -> Self:
         return replace(self, chosen=self.chosen[wanted])
+
+    def compact(self) -> Self:
+        """Only the chosen documents and their terms, which makes each later pass cheaper."""
+        matrix = self.matrix[:, self.chosen]
+        used = np.flatnonzero(np.diff(matrix.indptr))
+        return self.of(self.documents.take(self.chosen), self.chosen_hashes, self.terms.take(used), matrix[used])
+
+    def labels_only(self) -> Self:
+        """Compact, and with nothing about the documents but their labels."""
+        return replace(self, documents=self.documents.select(["label"])).compact()
 
     def vectors(self, vocabulary: pa.StringArray) -> sparse.csr_array:
         """Chosen documents × `vocabulary`: the counts."""
@@ -128,3 +137,10 @@ def block_sized(batches: Iterable[pa.RecordBatch], recipe: Recipe) -> Iterator[p
             documents += len(piece)
     if pending:
         yield pa.Table.from_batches(pending)
+
+
+def blocks_of_texts(texts: pa.StringArray, recipe: Recipe) -> Iterator[Block]:
+    """For bare strings, where null is the empty text."""
+    batches = pa.table({"text": texts.cast(pa.string()).fill_null("")}).to_batches(1024) if len(texts) else []
+    for table in block_sized(batches, recipe):
+        yield Block.from_texts(table["text"].combine_chunks(), pa.table({"label": pa.nulls(len(table))}), recipe)

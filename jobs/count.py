@@ -1,0 +1,9 @@
+"""spark-submit jobs/count.py takes the arguments of `textcat-spark count`."""
+
+import sys
+
+if __name__ == "__main__":
+    del sys.path[0]  # this folder's select.py would hide the standard library's
+    from textcat_spark.cli import main
+
+    sys.exit(main(["count", *sys.argv[1:]]))

@@ -1,0 +1,9 @@
+"""spark-submit jobs/evaluate.py takes the arguments of `textcat-spark evaluate`."""
+
+import sys
+
+if __name__ == "__main__":
+    del sys.path[0]  # this folder's select.py would hide the standard library's
+    from textcat_spark.cli import main
+
+    sys.exit(main(["evaluate", *sys.argv[1:]]))

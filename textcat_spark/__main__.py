@@ -1,0 +1,5 @@
+import sys
+
+from textcat_spark.cli import main
+
+sys.exit(main())

@@ -1,0 +1,96 @@
+"""Exact cosine k nearest neighbours. The training set stays in shards, which a query meets one at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
+
+import numpy as np
+from scipy import sparse
+from sparse_dot_topn import sp_matmul_topn
+
+from textcat_spark.arrays import row_numbers, unit_rows
+from textcat_spark.classifiers.base import ShardedClassifier, linear_support
+from textcat_spark.examples import Examples, TrainingSet
+from textcat_spark.parts import Parts
+from textcat_spark.settings import FitSettings
+
+T = TypeVar("T")
+
+_SHARD_DOCUMENTS = 1 << 15  # one query's similarities to a shard stay in the processor's cache
+_CANDIDATE = np.dtype([("distance", float), ("hash", np.uint64), ("label", np.int32)])  # in order of precedence
+
+
+@dataclass(frozen=True)
+class NearestNeighbours(ShardedClassifier):
+    neighbours: np.ndarray  # K
+    prior: np.ndarray
+    centroids: np.ndarray  # terms × classes; for explanations only
+
+    choices = {"weighting": ("tfidf",), "neighbours": (15, 5, 40)}  # noqa: RUF012
+    sizes = (20_000, 5_000, 1_000)
+
+    @classmethod
+    def fit(cls, data: TrainingSet, settings: FitSettings) -> Self:
+        unit = replace(data, parts=data.parts.map(lambda part: replace(part, vectors=unit_rows(part.vectors))))
+        centroids = (unit.class_sums / data.class_sizes).astype(np.float32)
+        prior = data.class_sizes / data.n_documents
+        return cls(unit.parts.map_partitions(_sharded), np.array(settings.neighbours), prior, centroids)
+
+    def score_parts(self, queries: Parts[tuple[T, sparse.csr_array]]) -> Parts[tuple[T, np.ndarray]]:
+        k, prior = int(self.neighbours), self.prior
+        nearest = queries.against(
+            self.shards,
+            lambda query, shard: nearest_in(shard, unit_rows(query[1]), k),
+            lambda first, second: _closest(np.hstack([first, second]), k),
+        )
+        return nearest.map(lambda found: (found[0][0], _vote(found[1], prior)))
+
+    def support(self, vectors: sparse.csr_array, winners: np.ndarray, rivals: np.ndarray) -> sparse.csr_array:
+        return linear_support(self.centroids, vectors, winners, rivals)
+
+
+def _sharded(parts: Iterator[Examples]) -> Iterator[Examples]:
+    pending: list[Examples] = []
+    for part in parts:
+        for start in range(0, len(part), _SHARD_DOCUMENTS):
+            piece = part.take(np.arange(start, min(start + _SHARD_DOCUMENTS, len(part))))
+            if sum(map(len, pending)) + len(piece) > _SHARD_DOCUMENTS:
+                yield Examples.stack(pending)
+                pending = []
+            pending.append(piece)
+    if pending:
+        yield Examples.stack(pending)
+
+
+def nearest_in(shard: Examples, queries: sparse.csr_array, k: int) -> np.ndarray:
+    """Queries × k candidates, nearest first. Empty places have distance 0, so they cast no vote."""
+    by_term = shard.vectors.T.tocsr()
+    nearest = np.zeros((queries.shape[0], k), _CANDIDATE)
+    unsettled, width = np.arange(queries.shape[0]), k + 8
+    # The library drops ties arbitrarily, so a query whose tie for last place may be cut short asks for more.
+    while len(unsettled):
+        top = sp_matmul_topn(queries[unsettled], by_term, top_n=width, threshold=0.0, sort=True)
+        rows = row_numbers(top.indptr)
+        found = np.zeros((len(unsettled), width), _CANDIDATE)
+        places = rows, np.arange(top.nnz) - top.indptr[rows]
+        found["distance"][places] = -top.data
+        found["hash"][places] = shard.hashes[top.indices]
+        found["label"][places] = shard.labels[top.indices]
+        nearest[unsettled] = _closest(found, k)
+        distances = found["distance"]
+        unsettled, width = (
+            unsettled[(distances[:, -1] < 0) & (distances[:, -1] == distances[:, k - 1])],
+            width * 4,
+        )
+    return nearest
+
+
+def _closest(candidates: np.ndarray, k: int) -> np.ndarray:
+    order = np.lexsort([candidates[name] for name in ("label", "hash", "distance")], axis=1)
+    return np.take_along_axis(candidates, order[:, :k], axis=1)
+
+
+def _vote(nearest: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    votes = np.tile(1e-12 * prior, (len(nearest), 1))  # settles a draw, and a query without neighbours
+    np.add.at(votes, (np.arange(len(nearest))[:, None], nearest["label"]), -nearest["distance"])
+    return np.log(votes / votes.sum(axis=1, keepdims=True) + 0.01)

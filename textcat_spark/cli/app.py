@@ -1,0 +1,71 @@
+"""Run one command, and turn how it ended into an exit status."""
+
+import json
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import textcat_spark
+from textcat_spark.cli.arguments import parse
+from textcat_spark.config import load_settings
+from textcat_spark.errors import GateError, UserError
+from textcat_spark.settings import PredictSettings
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # a scheduler's locale must not fail a finished job
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        command, options = parse(list(sys.argv[1:] if argv is None else argv))
+        if "text" in options:
+            _label_strings(options)
+        else:
+            _run(command, options)
+    except (UserError, GateError) as error:
+        print(f"textcat-spark: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UserError) else 3
+    except KeyboardInterrupt:
+        print("textcat-spark: interrupted.", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _run(command: str, options: dict[str, Any]) -> None:
+    from textcat_spark.cli.progress import showing_progress
+    from textcat_spark.cli.summary import print_summary
+    from textcat_spark.engine.session import one_job
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a job that is told to stop tidies up
+    with one_job():
+        try:
+            with showing_progress():
+                run = _call(command, options)
+        except GateError as error:
+            print_summary(error.run)
+            raise
+        print_summary(run)
+
+
+def _call(command: str, options: dict[str, Any]) -> Any:
+    arguments = [options.pop(name) for name in ("run", "inputs", "output") if name in options]
+    if command != "predict":
+        return getattr(textcat_spark, command)(*arguments, **options)
+    from textcat_spark.commands.predict import write_prediction_run
+
+    if len(arguments) < 3 or not arguments[1]:
+        raise UserError("predict needs INPUT and --output, or else --text.")
+    run, inputs, output = arguments
+    return write_prediction_run(
+        run, inputs, output, load_settings(PredictSettings, options.pop("config", None), options)
+    )
+
+
+def _label_strings(options: dict[str, Any]) -> None:
+    if options.pop("inputs", None) or "output" in options:
+        raise UserError("--text prints its answers, so it takes no INPUT or --output. Drop one or the other.")
+    run, texts = options.pop("run"), options.pop("text")
+    settings = load_settings(PredictSettings, options.pop("config", None), options)
+    for verdict in textcat_spark.load_model(run).predict(texts, settings.top_n, settings.explain):
+        print(json.dumps(verdict, ensure_ascii=False))

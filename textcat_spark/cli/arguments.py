@@ -1,0 +1,93 @@
+"""The parser, built from the settings classes. Values stay strings: the settings check them."""
+
+import argparse
+import re
+from importlib.metadata import version
+from typing import Any, NoReturn, get_args
+
+from pydantic.fields import FieldInfo
+
+from textcat_spark.errors import UserError
+from textcat_spark.settings import COMMAND_SETTINGS, Settings, flag
+
+COMMANDS = {
+    "train": "Count, score, select, fit, and evaluate on held-out documents.",
+    "predict": "Label new documents with a trained run.",
+    "evaluate": "Measure a trained run on labelled documents.",
+    "count": "Segment a whole corpus and write its term × class table.",
+    "select": "Score the terms of count runs and choose a vocabulary.",
+    "compare": "Cross-validate methods × vocabulary sizes × classifiers.",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message[0].upper()}{message[1:]}. See {self.prog} --help.")
+
+
+def parse(argv: list[str]) -> tuple[str, dict[str, Any]]:
+    """The command, and only the options that were given."""
+    top = _Parser(prog="textcat-spark", description="Choose terms and classify documents, on Spark.")
+    top.add_argument("--version", action="version", version=version("textcat-spark"))
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parsers = {name: _add_command(commands, name) for name in COMMANDS}
+    if not argv or argv[0] not in COMMANDS:
+        top.parse_args(argv or ["--help"])
+    return argv[0], vars(parsers[argv[0]].parse_intermixed_args(argv[1:]))
+
+
+def _add_command(commands: Any, name: str) -> argparse.ArgumentParser:
+    trained = name in ("predict", "evaluate")
+    inputs = "RUN" if name == "select" else "INPUT"
+    parser = commands.add_parser(
+        name,
+        help=COMMANDS[name],
+        description=COMMANDS[name],
+        usage=f"%(prog)s {'RUN ' * trained}{inputs}... --output DIR [options]",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    if trained:
+        parser.add_argument("run", metavar="RUN", help="A trained run, or a parent: its newest good run.")
+    described = "Runs that count wrote." if name == "select" else "Files, folders, globs or tables."
+    parser.add_argument("inputs", metavar=inputs, nargs="*" if name == "predict" else "+", help=described)
+    parser.add_argument("-o", "--output", metavar="DIR", required=name != "predict", help="The folder to write.")
+    parser.add_argument("--config", metavar="FILE", help="Settings in TOML. Flags win over it.")
+    if name == "predict":
+        parser.add_argument("--text", action="append", help="Label this string without Spark. May be repeated.")
+    for title, fields in groups(COMMAND_SETTINGS[name]).items():
+        group = parser.add_argument_group(title)
+        for key, field in fields.items():
+            group.add_argument(flag(key), help=describe(field).replace("%", "%%"), **_style(key, field))
+    return parser
+
+
+def groups(settings: type[Settings]) -> dict[str, dict[str, FieldInfo]]:
+    """The fields under the titles of the classes that declare them."""
+    owners = [owner for owner in settings.__mro__ if issubclass(owner, Settings)]
+    declared = {str(owner.__doc__): vars(owner).get("__annotations__", {}) for owner in owners}
+    found = {title: {key: settings.model_fields[key] for key in keys} for title, keys in declared.items()}
+    return {title: fields for title, fields in found.items() if fields}
+
+
+def describe(field: FieldInfo) -> str:
+    literal = re.search(r"Literal\[(.*?)\]", str(field.annotation))
+    choices = f" One of {literal[1].replace(chr(39), '')}." if literal else ""
+    default = ",".join(map(str, field.default)) if isinstance(field.default, list) else field.default
+    shown = "" if default is None or default is False or default == "" else f" Default: {str(default).lower()}."
+    return f"{field.description}{choices}{shown}"
+
+
+def _style(key: str, field: FieldInfo) -> dict[str, Any]:
+    if bool in (field.annotation, *get_args(field.annotation)):
+        return {"action": argparse.BooleanOptionalAction}
+    repeatable = "list[" in str(field.annotation)
+    return {"metavar": key.rpartition("_")[2].upper()} | ({"action": _Repeated} if repeatable else {})
+
+
+class _Repeated(argparse.Action):
+    """`--methods chi --methods ig` is `--methods chi,ig`. Paths may hold commas, so they stay apart."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option_string: str | None = None) -> None:
+        items = [value] if self.dest == "test" else [item.strip() for item in value.split(",")]
+        setattr(namespace, self.dest, getattr(namespace, self.dest, []) + items)

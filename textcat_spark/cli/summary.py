@@ -1,0 +1,127 @@
+"""The few lines that end a command."""
+
+import json
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+from textcat_spark.runs.run import Run
+
+_CLASSES_SHOWN, _TERMS_SHOWN = 20, 6
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")  # labels and terms must not steer the terminal
+
+
+def print_summary(run: Run) -> None:
+    manifest = run.manifest
+    console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200)
+    metrics = run.metrics if "metrics.json" in manifest["files"] else {}
+    for line in (*_documents(manifest), *_model(manifest, metrics)):
+        console.print(_plain(line), soft_wrap=True)
+    if run.command == "compare":
+        console.print(_comparison(metrics["settings"]))
+    elif run.command == "predict":
+        console.print(_drift(manifest))
+    else:
+        console.print(_classes(manifest, metrics))
+    if chosen := manifest.get("chosen"):
+        console.print("# Chosen on validation data. To fix them, paste these lines into a settings file.")
+        console.print("\n".join(f"{name} = {json.dumps(value)}" for name, value in chosen.items()))
+    outputs = sorted({"".join(path.partition("/")[:2]) for path in manifest["files"]})
+    console.print(_plain(f"Wrote {run.path}: {' '.join(outputs)} manifest.json"), soft_wrap=True)
+
+
+def _plain(text: str) -> str:
+    return _CONTROL.sub(" ", text)
+
+
+def _listing(counts: dict[str, int]) -> str:
+    return ", ".join(f"{size:,} {name}" for name, size in counts.items())
+
+
+def _share(value: float | None) -> str:
+    return "" if value is None else f"{value:.1%}"
+
+
+def _documents(manifest: dict[str, Any]) -> Iterator[str]:
+    documents = manifest["documents"]
+    reasons = f" ({_listing(manifest['rejected'])})" if documents["rejected"] else ""
+    yield f"Documents  {_listing({name: documents[name] for name in ('read', 'used', 'rejected')})}{reasons}"
+    if documents.get("test"):
+        yield f"Split      {documents['training']:,} for training, {documents['test']:,} for testing"
+    if documents.get("copies"):
+        yield f"Copies     {documents['copies']:,}; texts with conflicting labels: {documents['conflicting_texts']:,}"
+    if manifest.get("skipped_files"):
+        yield f"Skipped    {_listing(manifest['skipped_files'])}"
+    if manifest.get("encodings"):
+        odd = "".join(f"; {name}: {', '.join(files[:3])}" for name, files in manifest["odd_encodings"].items())
+        yield f"Encodings  {_listing(manifest['encodings'])}{odd}"
+
+
+def _model(manifest: dict[str, Any], metrics: dict[str, Any]) -> Iterator[str]:
+    if model := manifest.get("model"):
+        yield f"Model      {model['path']}"
+    if terms := manifest.get("terms"):
+        yield f"Terms      {terms['selected']:,} of {terms['counted']:,} ({terms['reduction_rate']:.1%} removed)"
+    if reduction := manifest.get("reduction"):
+        yield f"Reduct     {reduction['after']:,} of {reduction['before']:,} terms; core {len(reduction['core']):,}"
+    if metrics.get("accuracy") is not None:
+        yield f"Accuracy   {metrics['accuracy']:.1%}; macro-F1 {metrics['macro_f1']:.1%}"
+        if blank := metrics["documents_without_terms"]:
+            yield f"No terms   {blank:,} test documents had no selected term, and got the largest class"
+
+
+def _table(columns: dict[str, list[str]], left: tuple[str, ...], total: int) -> Table:
+    shown = len(next(iter(columns.values())))
+    table = Table(box=None, pad_edge=False, caption=f"and {total - shown:,} more" if total > shown else None)
+    filled = {name: values for name, values in columns.items() if any(values)}
+    for name in filled:
+        table.add_column(name, justify="left" if name in left else "right")
+    for row in zip(*filled.values(), strict=True):
+        table.add_row(*map(_plain, row))
+    return table
+
+
+def _classes(manifest: dict[str, Any], metrics: dict[str, Any]) -> Table:
+    sizes, per_class = manifest["classes"], metrics.get("per_class", {})
+    labels = sorted(sorted(sizes, key=sizes.get, reverse=True)[:_CLASSES_SHOWN])
+    columns = {
+        "class": labels,
+        "documents": [f"{sizes[label]:,}" for label in labels],
+        "F1": [_share(per_class.get(label, {}).get("f1")) for label in labels],
+        "top terms": [", ".join(manifest.get("top_terms", {}).get(label, [])[:_TERMS_SHOWN]) for label in labels],
+    }
+    return _table(columns, ("class", "top terms"), len(sizes))
+
+
+def _drift(manifest: dict[str, Any]) -> Table:
+    now, then = manifest["predicted"], manifest["model"]["predicted"]
+    largest = then["class_shares"] | now["class_shares"]
+    labels = sorted(sorted(largest, key=largest.get, reverse=True)[:_CLASSES_SHOWN])
+    columns = {"class": [*labels, "(no known term)"]}
+    for title, shares in {"predicted": now, "in training": then}.items():
+        columns[title] = [_share(shares["class_shares"].get(label, 0)) for label in labels]
+        columns[title].append(_share(shares["without_terms_share"]))
+    return _table(columns, ("class",), len(largest) + 1)
+
+
+def _comparison(rows: list[dict[str, Any]]) -> Table:
+    def figure(row: dict[str, Any], name: str) -> str:
+        spread = row[f"{name}_spread"]
+        return f"{100 * row[name]:.1f}" + ("" if spread is None else f" ± {100 * spread:.1f}")
+
+    marks = {"best": "best", "smallest": "smallest within noise"}
+    columns = {
+        "method": [row["method"] for row in rows],
+        "top_k": [f"{row['top_k']:,}" for row in rows],
+        "reduced": ["yes" * row["reduced"] for row in rows],
+        "terms": [f"{row['terms']:,.0f}" for row in rows],
+        "classifier": [row["classifier"] for row in rows],
+        "accuracy %": [figure(row, "accuracy") for row in rows],
+        "macro-F1 %": [figure(row, "macro_f1") for row in rows],
+        " ": [", ".join(text for key, text in marks.items() if row[key]) for row in rows],
+    }
+    return _table(columns, ("method", "classifier", " "), len(rows))

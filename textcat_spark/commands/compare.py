@@ -1,0 +1,50 @@
+"""compare: methods × vocabulary sizes × reduction × classifiers, from one pass over the text."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from textcat_spark.classifiers import find_classifier
+from textcat_spark.commands.accounting import write_classes
+from textcat_spark.commands.job import Job, Path
+from textcat_spark.commands.sources import Inputs, listed, record_recipe, resolve_recipe
+from textcat_spark.commands.splitting import Splitter, separate_test
+from textcat_spark.config import Config, load_settings
+from textcat_spark.counts.table import Classes
+from textcat_spark.evaluation.comparison import run_grid, summarise
+from textcat_spark.learning.learner import fit_settings
+from textcat_spark.report import Report
+from textcat_spark.runs.publication import to_json
+from textcat_spark.runs.run import Run
+from textcat_spark.runs.tables import RESULTS, write_small
+from textcat_spark.selection.scores import find_score
+from textcat_spark.settings import CompareSettings
+
+
+def compare(data: Inputs, output: Path, *, test: Inputs | None = None, config: Config = None, **options: Any) -> Run:
+    """Cross-validate a grid of settings, or measure it on `test`. Each fold learns from its training part only."""
+    inputs, (test_inputs, test_setting) = listed(data), separate_test(test)
+    settings = load_settings(CompareSettings, config, options | test_setting)
+    test_inputs = test_inputs or settings.test
+    for method in settings.methods:
+        find_score(method)
+    fits = {name: fit_settings(find_classifier(name), settings) for name in settings.classifiers}
+    with Job("compare", output, settings, [*inputs, *test_inputs]) as job:
+        with job.stage("read and segment"):
+            splitter = Splitter(job, inputs, test_inputs, settings)
+            recipe = resolve_recipe(settings, splitter.runs)
+            split = splitter.split(recipe, fraction=0, quote=False)
+            training, testing = split.training, split.testing
+        with job.stage("compare"):
+            size = training.census + testing.census
+            rows = run_grid(training.blocks, testing.blocks if test_inputs else None, size, settings)
+        with job.stage("write"):
+            job.manifest["classifiers"] = {name: fit.model_dump(exclude_none=True) for name, fit in fits.items()}
+            record_recipe(job, job.folder, recipe, splitter.runs)
+            splitter.record(job, split)
+            write_classes(job, Classes.of(training.census.class_sizes))
+            write_small(job.folder / "results", pa.Table.from_pylist(rows, RESULTS))
+            metrics = {"settings": summarise(rows, (testing if test_inputs else training).census.documents)}
+            (job.folder / "metrics.json").write(to_json(metrics))
+            (job.folder / "report.html").write(Report(job.manifest, metrics).render())
+        return job.publish()

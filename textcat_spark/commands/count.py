@@ -1,0 +1,44 @@
+"""count: segment a whole corpus, and keep its blocks and its term × class table."""
+
+from typing import Any
+
+from textcat_spark.commands.accounting import record_documents, take_census, write_classes
+from textcat_spark.commands.job import Job, Path
+from textcat_spark.commands.sources import Inputs, Sources, listed, record_recipe, resolve_recipe
+from textcat_spark.config import Config, load_settings
+from textcat_spark.corpus import check_labels
+from textcat_spark.counts.table import Classes, TermCounts, count_terms
+from textcat_spark.parts import Parts
+from textcat_spark.runs.documents import write_blocks
+from textcat_spark.runs.run import Run
+from textcat_spark.runs.tables import COUNTS, write_large
+from textcat_spark.settings import CountSettings
+
+
+def count(data: Inputs, output: Path, *, config: Config = None, **options: Any) -> Run:
+    """Count each term's documents by class. `select`, `train` and `compare` take the run as an input."""
+    settings, inputs = load_settings(CountSettings, config, options), listed(data)
+    with Job("count", output, settings, inputs) as job:
+        with job.stage("read and segment"):
+            sources = Sources.open(job, inputs, settings)
+            recipe = resolve_recipe(settings, sources.runs)
+            documents = take_census(job, sources.blocks(recipe), settings.max_rejected)
+            blocks, census = documents.sides[0].blocks, documents.sides[0].census
+            check_labels(census.class_sizes)
+        with job.stage("count"):
+            classes = Classes.of(census.class_sizes)
+            write_counts(job, count_terms(blocks, classes, census.block_terms), classes)
+        with job.stage("write"):
+            job.manifest |= {
+                "inputs": sources.inputs,
+                "fingerprint": f"{census.documents}-{census.fingerprint:016x}",
+            }
+            record_recipe(job, job.folder, recipe, sources.runs)
+            record_documents(job, documents, [sources.corpus])
+            write_classes(job, classes)
+            write_blocks(job.folder / "documents", blocks)
+        return job.publish()
+
+
+def write_counts(job: Job, table: Parts[TermCounts], classes: Classes) -> None:
+    write_large(job.folder / "counts", table, lambda shards: (shard.rows(classes) for shard in shards), COUNTS)

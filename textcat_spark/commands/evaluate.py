@@ -1,0 +1,43 @@
+"""evaluate: measure a trained run on labelled documents."""
+
+from typing import Any
+
+import numpy as np
+
+from textcat_spark.commands.accounting import record_documents, take_census
+from textcat_spark.commands.job import Job, Path
+from textcat_spark.commands.labelling import measure, write_evaluation
+from textcat_spark.commands.sources import Inputs, Sources, listed, resolve_recipe
+from textcat_spark.commands.trained import open_trained
+from textcat_spark.config import Config, load_settings
+from textcat_spark.errors import UserError
+from textcat_spark.runs.run import Run
+from textcat_spark.runs.tables import read_small
+from textcat_spark.settings import EvaluateSettings, TextSettings
+
+
+def evaluate(run: Path, data: Inputs, output: Path, *, config: Config = None, **options: Any) -> Run:
+    """`run` is a trained run, or a parent that stands for its newest good one."""
+    settings, inputs = load_settings(EvaluateSettings, config, options), listed(data)
+    with Job("evaluate", output, settings, [run, *inputs]) as job:
+        trained, recipe, model = open_trained(run, job)
+        vocabulary = read_small(trained.part("vocabulary"))
+        with job.stage("read and segment"):
+            sources = Sources.open(job, inputs, settings)
+            if sources.runs:
+                resolve_recipe(TextSettings(), [trained, *sources.runs])
+            quote = (lambda hashes: np.ones(len(hashes), bool)) if settings.report_text else None
+            documents = take_census(job, sources.blocks(recipe, quote), settings.max_rejected)
+            if not documents.intake.used:
+                raise UserError("The input has no usable document. Check the path and the columns.")
+        with job.stage("evaluate"):
+            findings = measure(job, model, trained.run_id, documents.sides[0].blocks)
+        with job.stage("write"):
+            job.manifest |= {
+                "inputs": sources.inputs,
+                "classes": dict(sorted(documents.sides[0].census.class_sizes.items())),
+            }
+            job.manifest |= {key: trained.manifest[key] for key in ("terms", "top_terms")}
+            record_documents(job, documents, [sources.corpus])
+            write_evaluation(job, findings, vocabulary, settings)
+        return job.publish()

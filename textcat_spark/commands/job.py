@@ -1,0 +1,104 @@
+"""What every command does around its own work: time stages, gather notes, and publish the run."""
+
+import logging
+import re
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
+from importlib.metadata import version
+from os import PathLike
+from typing import Any
+
+from textcat_spark.engine.files import Location, locate
+from textcat_spark.engine.session import prepare
+from textcat_spark.engine.spark import executors_see
+from textcat_spark.errors import GateError, UserError
+from textcat_spark.runs.history import prune
+from textcat_spark.runs.publication import Publication
+from textcat_spark.runs.run import FORMAT, FORMAT_VERSION, Run
+from textcat_spark.settings import OutputSettings
+
+log = logging.getLogger("textcat_spark")
+Path = str | PathLike[str]
+
+
+class Work(ExitStack):
+    """A context that holds caches until it ends, and records stage times and notes."""
+
+    output: Location | None = None
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.manifest: dict[str, Any] = {"settings": {}, "notes": [], "stages": {}}
+
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> bool:
+        super().__exit__(kind, error, trace)
+        # Spark wraps an error raised in a task in pages of traceback.
+        if error and (raised := re.search(r"^textcat_spark\.errors\.UserError: (.+)", str(error), re.MULTILINE)):
+            raise UserError(raised[1]) from None
+        return False
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        log.info("%s", name, extra={"stage": name})
+        started = time.perf_counter()
+        yield
+        seconds = time.perf_counter() - started
+        self.manifest["stages"][name] = round(self.manifest["stages"].get(name, 0) + seconds, 3)
+        log.info("%s: %.1f s", name, seconds, extra={"stage": name, "seconds": seconds})
+
+    def note(self, message: str) -> None:
+        self.manifest["notes"].append(message)
+        log.warning("%s", message)
+
+
+class Job(Work):
+    """Work that writes a run, and leaves no trace if it fails."""
+
+    output: Location
+
+    def __init__(self, command: str, output: Path, settings: OutputSettings, inputs: Sequence[Any] = ()) -> None:
+        super().__init__()
+        prepare(settings)
+        self.settings = settings
+        self.run_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}"
+        heading = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "release": version("textcat-spark"),
+            "command": command,
+            "run_id": self.run_id,
+            "passed": True,
+        }
+        self.manifest = heading | self.manifest | {"settings": settings.model_dump()}
+        self.output = locate(output)
+        for path in inputs:
+            if isinstance(path, str | PathLike) and self.output.holds(locate(path)):
+                raise UserError(f"--output {self.output} is, or holds, the input {path}. Choose another --output.")
+        self._publication = Publication(self.output, command, self.run_id, settings.overwrite)
+        self._checked_disk = False
+        self.callback(self._publication.close)
+
+    @property
+    def folder(self) -> Location:
+        """Where to write. The first use claims the output."""
+        staging = self._publication.staging
+        if not self._checked_disk and not executors_see(self.output):
+            raise UserError(
+                f"The executors cannot see {self.output}, which is on the driver's own disk."
+                " Give a URI that the whole cluster can reach, such as hdfs:// or s3a://."
+            )
+        self._checked_disk = True
+        return staging
+
+    def publish(self) -> Run:
+        run = self._publication.publish(
+            self.manifest | {"finished": datetime.now(UTC).isoformat(timespec="microseconds")}
+        )
+        if not run.manifest["passed"]:
+            raise GateError(f"{run.manifest['failed_gate']} The report is in {run.folder}.", run)
+        if self.settings.keep_runs and (gone := prune(self.output.parent, run.command, self.settings.keep_runs)):
+            log.warning("Deleted, as --keep-runs asks: %s.", ", ".join(gone))
+        return run

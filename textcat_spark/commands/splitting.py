@@ -1,0 +1,88 @@
+"""The training and test documents of `train` and `compare`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from textcat_spark.commands.accounting import Documents, Side, record_documents, take_census
+from textcat_spark.commands.job import Job, Work
+from textcat_spark.commands.sources import Inputs, Sources, check_summable, listed
+from textcat_spark.corpus import check_labels
+from textcat_spark.counts.census import count_shared
+from textcat_spark.errors import UserError
+from textcat_spark.evaluation.splits import held_out
+from textcat_spark.runs.run import Run
+from textcat_spark.settings import CountSettings
+from textcat_spark.text.recipe import Recipe
+
+
+def separate_test(test: Inputs | None) -> tuple[list[Any], dict[str, Any]]:
+    """The test inputs, and the setting that records those of them that are paths."""
+    inputs = listed(test) if test is not None else []
+    return inputs, {"test": [item for item in inputs if isinstance(item, str)]} if inputs else {}
+
+
+@dataclass(frozen=True)
+class Split:
+    documents: Documents
+
+    @property
+    def training(self) -> Side:
+        return self.documents.sides[0]
+
+    @property
+    def testing(self) -> Side:
+        return self.documents.sides[1]
+
+
+class Splitter:
+    """Test documents come from inputs of their own, or else are held out."""
+
+    def __init__(self, job: Work, inputs: list[Any], test_inputs: list[Any], settings: CountSettings) -> None:
+        self._job, self._settings = job, settings
+        self.main = Sources.open(job, inputs, settings)
+        self.test = Sources.open(job, test_inputs, settings) if test_inputs else None
+        self.all = list(filter(None, [self.main, self.test]))
+        check_summable(self.runs)
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for sources in self.all for run in sources.runs]
+
+    def split(self, recipe: Recipe, fraction: float, quote: bool) -> Split:
+        job, seed, limit = self._job, self._settings.seed, self._settings.max_rejected
+
+        def is_test(hashes: np.ndarray) -> np.ndarray:
+            return held_out(hashes, fraction, seed)
+
+        if self.test:
+            quoted = self.test.blocks(recipe, (lambda hashes: np.ones(len(hashes), bool)) if quote else None)
+            split = Split(take_census(job, self.main.blocks(recipe), limit) + take_census(job, quoted, limit))
+            check_labels(split.training.census.class_sizes)
+            if not split.testing.census.documents:
+                raise UserError("--test has no usable document. Check its path and columns.")
+            return split
+        sides = [
+            lambda block: block.where(~is_test(block.chosen_hashes)),
+            lambda block: block.where(is_test(block.chosen_hashes)),
+        ]
+        split = Split(take_census(job, self.main.blocks(recipe, is_test if quote else None), limit, sides))
+        check_labels((split.training.census + split.testing.census).class_sizes)
+        if len(split.training.census.class_sizes) < 2:
+            raise UserError(
+                "The hold-out leaves fewer than two classes to train on. Add documents, or pass --test-fraction 0."
+            )
+        return split
+
+    def record(self, job: Job, split: Split) -> None:
+        job.manifest |= {"inputs": self.main.inputs, "test_inputs": self.test.inputs if self.test else []}
+        record_documents(job, split.documents, [sources.corpus for sources in self.all])
+        job.manifest["documents"] |= {
+            "training": split.training.census.documents,
+            "test": split.testing.census.documents,
+        }
+        if self.test:
+            sides = (side.blocks.map(lambda block: block.chosen_hashes) for side in (split.testing, split.training))
+            if shared := count_shared(*sides, documents=split.documents.intake.used):
+                job.note(f"{shared:,} test documents are also training documents, which flatters the scores.")

@@ -1,0 +1,80 @@
+"""From a job's inputs to a vocabulary and the settings to fit with. `train` and the pyspark.ml stages share it."""
+
+from dataclasses import replace
+from typing import Any
+
+from textcat_spark.commands.given_terms import GivenTerms
+from textcat_spark.commands.job import Work
+from textcat_spark.commands.select import choose
+from textcat_spark.commands.sources import resolve_recipe
+from textcat_spark.commands.splitting import Splitter
+from textcat_spark.evaluation.tuning import Space, Tuning, ngrams_help, ngrams_may_help, sample_share, tune
+from textcat_spark.learning.learner import Learner
+from textcat_spark.selection.vocabulary import Vocabulary
+from textcat_spark.settings import TrainSettings
+
+
+class Training:
+    def __init__(self, job: Work, settings: TrainSettings, inputs: list[Any], test_inputs: list[Any]) -> None:
+        self.job, self.settings = job, settings
+        with job.stage("read and segment"):
+            given = GivenTerms.open(settings.vocabulary) if settings.vocabulary else None
+            self.splitter = Splitter(job, inputs, test_inputs, settings)
+            self.earlier_runs = self.splitter.runs + ([given.run] if given and given.run else [])
+            self.recipe = resolve_recipe(settings, self.earlier_runs)
+            self.given = given and given.spelt_for(self.recipe)
+            self.split = self.splitter.split(self.recipe, settings.test_fraction, settings.report_text)
+
+    def select(self) -> tuple[Learner, Vocabulary, Tuning]:
+        settings = self.settings
+        # A list or a minimum score fixes the terms, and then the other settings are chosen to suit them.
+        if self.given or settings.min_score is not None:
+            learner = self.count()
+            vocabulary = self._select(learner, settings.method, settings.top_k)
+            return learner, vocabulary, self._tune(vocabulary)
+        tuning = self._tune(None)
+        learner = self.count()
+        return learner, self._select(learner, tuning.trial.method, tuning.trial.top_k), tuning
+
+    def count(self) -> Learner:
+        with self.job.stage("count"):
+            return Learner(self.split.training.blocks, self.split.training.census, self.settings, self.job)
+
+    def _select(self, learner: Learner, method: str | None, top_k: int | None) -> Vocabulary:
+        with self.job.stage("select"):
+            if self.given:
+                return self.given.vocabulary(self.job, learner.selector)
+            assert method
+            return choose(learner.selector, method, top_k, self.settings)
+
+    def _tune(self, fixed: Vocabulary | None) -> Tuning:
+        settings, census = self.settings, self.split.training.census
+        space = Space(settings, len(census.class_sizes), len(fixed) if fixed else None)
+        chosen = [name for name, values in space.values.items() if len(values) > 1]
+        with self.job.stage("choose settings" if chosen else "calibrate"):
+            if chosen and settings.ngrams is None and not (fixed or self.earlier_runs) and ngrams_may_help(census):
+                tuning = self._tune_with_and_without_ngrams(space)
+                chosen.append("ngrams")
+            else:
+                terms = self.given.terms if self.given else None
+                tuning = tune(self.split.training.blocks, census, space, sample_share(census), terms)
+        trial = tuning.trial
+        resolved = trial.settings.model_dump() | {"ngrams": self.recipe.ngrams}
+        resolved |= {} if fixed else {"method": trial.method, "top_k": trial.top_k}
+        self.job.manifest["settings"] |= resolved
+        self.job.manifest["chosen"] = {name: resolved[name] for name in chosen}
+        self.job.manifest["validation"] = {
+            "documents": tuning.validated,
+            "curves": tuning.curves if chosen else [],
+        }
+        return tuning
+
+    def _tune_with_and_without_ngrams(self, space: Space) -> Tuning:
+        recipe = replace(self.recipe, ngrams=True)
+        split = self.splitter.split(recipe, self.settings.test_fraction, self.settings.report_text)
+        share = sample_share(split.training.census)  # the same documents for both
+        words, ngrams = (tune(each.training.blocks, each.training.census, space, share) for each in (self.split, split))
+        if not ngrams_help(words, ngrams):
+            return words
+        self.recipe, self.split = recipe, split
+        return ngrams

@@ -1,0 +1,1 @@
+"""Map-reduce over blocks: the term × class table, and the census of documents."""

@@ -1,0 +1,132 @@
+"""The term × class table. Tables add up, so each task sums its blocks before anything is shuffled."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from textcat_spark.arrays import encode, one_hot, positions, row_numbers, string_buckets, with_values
+from textcat_spark.parts import Parts
+from textcat_spark.text.block import Block
+
+STATISTICS = ("df", "tf", "tf_squares")
+# Pending tables are merged when they hold this many values, which bounds a task's memory.
+_VALUES_PER_MERGE = 8_000_000
+_TERMS_PER_SHARD = 4_000_000  # before equal terms from different blocks are merged
+
+
+@dataclass(frozen=True)
+class Classes:
+    labels: pa.StringArray  # sorted
+    sizes: np.ndarray  # documents in each; never 0
+
+    @staticmethod
+    def of(sizes: dict[str, int]) -> "Classes":
+        labels = sorted(label for label, size in sizes.items() if size)
+        return Classes(pa.array(labels, pa.string()), np.array([sizes[label] for label in labels], np.int64))
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def as_dict(self) -> dict[str, int]:
+        return dict(zip(self.labels.to_pylist(), self.sizes.tolist(), strict=True))
+
+
+@dataclass(frozen=True)
+class TermCounts:
+    """Some of the table's rows."""
+
+    terms: pa.StringArray
+    cells: sparse.csr_array  # terms × (3 · classes), int64: all classes' df, then their tf, then tf_squares
+
+    @staticmethod
+    def of(block: Block, classes: Classes) -> "TermCounts":
+        class_of_row = np.full(len(block.hashes), -1)
+        class_of_row[block.chosen] = block.class_numbers(classes.labels)
+        membership = one_hot(class_of_row, len(classes), np.int64)
+        matrix, tf = block.matrix, block.counts.astype(np.int64)
+        sums = [with_values(matrix, values) @ membership for values in (np.ones_like(tf), tf, tf * tf)]
+        counts = TermCounts(block.terms, sparse.hstack(sums, format="csr"))
+        return counts.take(np.flatnonzero(np.diff(counts.cells.indptr)))
+
+    @staticmethod
+    def from_rows(rows: pa.RecordBatch, classes: Classes) -> "TermCounts":
+        terms, numbers = encode([rows["term"]])
+        class_numbers = positions(rows["label"], classes.labels)
+        values = np.concatenate([rows[name].to_numpy() for name in STATISTICS])
+        columns = np.concatenate([class_numbers + len(classes) * i for i in range(3)])
+        shape = (len(terms), 3 * len(classes))
+        return TermCounts(terms, sparse.csr_array((values, (np.tile(numbers, 3), columns)), shape=shape))
+
+    @staticmethod
+    def add(tables: list["TermCounts"]) -> "TermCounts":
+        if len(tables) == 1:
+            return tables[0]
+        terms, numbers = encode([table.terms for table in tables])
+        stacked = sparse.vstack([table.cells for table in tables], format="csr")
+        return TermCounts(terms, one_hot(numbers, len(terms), np.int64).T.tocsr() @ stacked)
+
+    def __len__(self) -> int:
+        return len(self.terms)
+
+    @property
+    def n_classes(self) -> int:
+        return self.cells.shape[1] // 3
+
+    def statistic(self, name: str) -> sparse.csr_array:
+        """Terms × classes."""
+        first = STATISTICS.index(name) * self.n_classes
+        return self.cells[:, first : first + self.n_classes]
+
+    @property
+    def document_frequency(self) -> np.ndarray:
+        return self.cells @ (np.arange(self.cells.shape[1]) < self.n_classes).astype(np.int64)
+
+    def take(self, rows: np.ndarray) -> "TermCounts":
+        return TermCounts(self.terms.take(rows), self.cells[rows])
+
+    def rows(self, classes: Classes) -> pa.Table:
+        """A row for each term and class that has it."""
+        ordered = TermCounts(self.terms, self.cells.sorted_indices())
+        matrices = {name: ordered.statistic(name) for name in STATISTICS}
+        cells = matrices["df"]
+        names = {
+            "term": self.terms.take(row_numbers(cells.indptr)),
+            "label": classes.labels.take(cells.indices),
+        }
+        return pa.table(names | {name: matrix.data for name, matrix in matrices.items()})
+
+
+def count_terms(blocks: Parts[Block], classes: Classes, block_terms: int) -> Parts[TermCounts]:
+    """The table of `blocks`, whose dictionaries hold `block_terms` terms in all."""
+    return summed(blocks.map(lambda block: TermCounts.of(block, classes)), block_terms)
+
+
+def summed(tables: Parts[TermCounts], n_terms: int) -> Parts[TermCounts]:
+    """The sum of `tables`, in shards that each hold the whole rows of their terms."""
+    shards = max(tables.width, n_terms // _TERMS_PER_SHARD)
+
+    def split(table: TermCounts) -> Iterator[tuple[int, TermCounts]]:
+        shard_of_term = string_buckets(table.terms, shards)
+        order = np.argsort(shard_of_term, kind="stable")
+        bounds = np.searchsorted(shard_of_term[order], np.arange(1, shards))
+        return ((shard, table.take(rows)) for shard, rows in enumerate(np.split(order, bounds)))
+
+    per_task = tables.map_partitions(_running_sum)
+    if shards == 1 and tables.partitions == 1:
+        return per_task
+    return per_task.flat_map(split).shuffle(shards, lambda _, pieces: next(_running_sum(pieces)))
+
+
+def _running_sum(tables: Iterable[TermCounts]) -> Iterator[TermCounts]:
+    """The sum, or nothing for no tables."""
+    pending: list[TermCounts] = []
+    for table in tables:
+        pending.append(table)
+        # Waiting for as many values as the sum already has keeps the total work linear.
+        if sum(table.cells.nnz for table in pending[1:]) > max(_VALUES_PER_MERGE, pending[0].cells.nnz):
+            pending = [TermCounts.add(pending)]
+    if pending:
+        yield TermCounts.add(pending)

@@ -1,0 +1,32 @@
+"""Fit and save MLlib's NaiveBayes."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from textcat_spark.engine.files import Location
+from textcat_spark.engine.spark import Tables, spread, to_frame
+
+WeightedRows = Iterable[tuple[int, np.ndarray, float]]  # class number, vector, weight
+
+
+def fit_naive_bayes(
+    rows: Callable[[], WeightedRows], nb_type: str, smoothing: float, target: Location | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """MLlib's pi, and its theta as terms × classes. `rows` runs in a task."""
+    from pyspark.ml.classification import NaiveBayes
+    from pyspark.ml.functions import array_to_vector
+
+    def tables(_: Iterable[None]) -> Tables:
+        for label, vector, weight in rows():
+            features = pa.ListArray.from_arrays([0, len(vector)], pa.array(np.ascontiguousarray(vector)))
+            yield pa.table({"label": [float(label)], "features": features, "weight": [float(weight)]})
+
+    frame = to_frame(spread([None]), tables, "label double, features array<double>, weight double")
+    # One partition spares MLlib a shuffle.
+    frame = frame.coalesce(1).withColumn("features", array_to_vector(frame["features"]))
+    model = NaiveBayes(modelType=nb_type, smoothing=smoothing, weightCol="weight").fit(frame)
+    if target:
+        model.write().save(target.uri)
+    return model.pi.toArray(), np.ascontiguousarray(model.theta.toArray().T)

@@ -1,0 +1,1 @@
+"""Measuring models: splits, metrics, cross-validation, and the automatic choice of settings."""

@@ -1,0 +1,40 @@
+"""Who trains and who tests. Only a text's hash decides, so equal texts stay on one side, and neither the
+partitioning nor the order of the input matters."""
+
+import numpy as np
+
+from textcat_spark.arrays import encode, mix
+from textcat_spark.counts.table import Classes
+from textcat_spark.text.block import Block
+
+# Each use of the hash draws from a stream of its own.
+_HOLD_OUT, _FOLDS, _SAMPLE = (stream << 32 for stream in range(3))
+_SAMPLED_PER_CLASS = 20
+
+
+def _uniform(hashes: np.ndarray, seed: int) -> np.ndarray:
+    return (mix(hashes, seed) >> np.uint64(11)) / 2.0**53
+
+
+def held_out(hashes: np.ndarray, fraction: float, seed: int) -> np.ndarray:
+    return _uniform(hashes, seed + _HOLD_OUT) < fraction
+
+
+def hashed_folds(block: Block, folds: int, seed: int) -> np.ndarray:
+    """For a corpus too large for one task, where chance alone balances the classes."""
+    return (_uniform(block.chosen_hashes, seed + _FOLDS) * folds).astype(int)
+
+
+def stratified_folds(corpus: Block, folds: int, seed: int) -> np.ndarray:
+    """Deal each class's distinct texts to the folds in turn. `corpus` is a merged block."""
+    texts, first, text_of_document = np.unique(corpus.chosen_hashes, return_index=True, return_inverse=True)
+    labels = encode([corpus.column("label")])[1][first]
+    fold_of_text = np.empty(len(texts), int)
+    fold_of_text[np.lexsort((mix(texts, seed + _FOLDS), labels))] = np.arange(len(texts)) % folds
+    return fold_of_text[text_of_document]
+
+
+def sample(block: Block, classes: Classes, share: float, seed: int) -> Block:
+    """About `share` of the documents, and more of the classes that would otherwise all but vanish."""
+    shares = np.maximum(share, _SAMPLED_PER_CLASS / classes.sizes)
+    return block.where(_uniform(block.chosen_hashes, seed + _SAMPLE) < shares[block.class_numbers(classes.labels)])

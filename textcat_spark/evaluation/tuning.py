@@ -1,0 +1,171 @@
+"""Choose what the user left unset, and calibrate, by cross-validation on a sample of the training documents.
+
+The sample is bounded, so its folds stay in the driver's memory and no trial pays for a Spark job.
+"""
+
+import itertools
+import math
+import os
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from textcat_spark.classifiers import find_classifier
+from textcat_spark.classifiers.calibration import MIN_DOCUMENTS, Calibration
+from textcat_spark.counts.census import Census
+from textcat_spark.counts.table import Classes
+from textcat_spark.evaluation.metrics import Confusion, averages
+from textcat_spark.evaluation.splits import sample, stratified_folds
+from textcat_spark.evaluation.trials import Fold, Ground, Trial
+from textcat_spark.learning.learner import fit_settings
+from textcat_spark.parts import Parts
+from textcat_spark.settings import TrainSettings
+from textcat_spark.text.block import Block
+
+FOLDS = 5
+SAMPLE_DOCUMENTS, SAMPLE_ENTRIES = 50_000, 3_000_000
+# Folds are run until this many documents have been validated.
+VALIDATED_TO_CHOOSE, VALIDATED_TO_CALIBRATE = 10_000, 800
+_WEIGHTS_TRIED = 10_000_000  # terms × classes
+_TERMS_TO_REDUCE = 1000
+_TERMS_IN_A_SHORT_TEXT = 30
+
+Point = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    trial: Trial
+    calibration: Calibration = field(default_factory=Calibration)
+    quality: float = 0.0
+    validated: int = 0
+    curves: list[dict[str, Any]] = field(default_factory=list)  # method, top_k, accuracy, macro_f1
+
+
+class Space:
+    """The values that each setting may take: only its own, where the user gave one."""
+
+    def __init__(self, settings: TrainSettings, n_classes: int, fixed_size: int | None = None) -> None:
+        self.settings = settings
+        self.classifier = find_classifier(settings.classifier)
+        sizes = dict.fromkeys(min(size, _WEIGHTS_TRIED // n_classes) for size in self.classifier.sizes)
+        offered = {**self.classifier.choices, "top_k": list(sizes), "method": self.classifier.methods}
+        if settings.reduce:
+            offered |= {"top_k": [_TERMS_TO_REDUCE], "method": ["ig"]}
+        if fixed_size:
+            offered |= {"top_k": [fixed_size], "method": ["chi"]}
+        if settings.weighting not in (None, "binary") and "nb_type" in offered:
+            offered["nb_type"] = [kind for kind in offered["nb_type"] if kind != "bernoulli"]
+        if settings.nb_type == "bernoulli" and "nb_type" in offered:
+            offered["weighting"] = ["binary"]
+        given = {name: [value] for name in offered if (value := getattr(settings, name)) is not None}
+        self.values: dict[str, Any] = offered | given
+
+    @property
+    def is_open(self) -> bool:
+        return any(len(values) > 1 for values in self.values.values())
+
+    @property
+    def start(self) -> Point:
+        return {name: values[0] for name, values in self.values.items()}
+
+    def steps(self) -> list[list[str]]:
+        """The groups of settings that are varied together, in order."""
+        model = list(self.classifier.choices)
+        return [model, ["method", "top_k"], [name for name in model if name != "weighting"]]
+
+    def around(self, point: Point, names: list[str]) -> Iterator[Point]:
+        for values in itertools.product(*(self.values[name] for name in names)):
+            yield point | dict(zip(names, values, strict=True))
+
+    def trial(self, point: Point) -> Trial:
+        tried = {name: point[name] for name in self.classifier.choices}
+        settings = fit_settings(self.classifier, self.settings, **tried)
+        return Trial(point["method"], point["top_k"], self.settings.reduce, self.classifier, settings)
+
+
+def sample_share(census: Census) -> float:
+    return min(1.0, SAMPLE_DOCUMENTS / census.documents, SAMPLE_ENTRIES / max(census.entries, 1))
+
+
+def ngrams_may_help(census: Census) -> bool:
+    """Long documents have words enough, and a small corpus could not show a gain."""
+    return census.documents >= 500 and census.entries <= _TERMS_IN_A_SHORT_TEXT * census.documents
+
+
+def ngrams_help(words: Tuning, ngrams: Tuning) -> bool:
+    """They make every later step slower, so they must gain more than half a standard error."""
+    error = math.sqrt(words.quality * (1 - words.quality) / max(words.validated, 1))
+    return ngrams.quality > words.quality + error / 2
+
+
+def tune(
+    blocks: Parts[Block],
+    census: Census,
+    space: Space,
+    share: float,
+    fixed_terms: pa.StringArray | None = None,
+) -> Tuning:
+    if census.documents < MIN_DOCUMENTS:
+        return Tuning(space.trial(space.start))
+    settings, seed, classes = space.settings, space.settings.seed, Classes.of(census.class_sizes)
+    corpus = Block.merge(blocks.map(lambda block: sample(block, classes, share, seed).labels_only()).collect())
+    fold_of = stratified_folds(corpus, FOLDS, seed)
+    if fold_of.max() < FOLDS - 1:  # nearly every text is a copy
+        return Tuning(space.trial(space.start))
+    wanted = VALIDATED_TO_CHOOSE if space.is_open else VALIDATED_TO_CALIBRATE
+    numbers = range(min(FOLDS, math.ceil(wanted * FOLDS / len(corpus))))
+    min_df = max(min(settings.min_df, 2), round(settings.min_df * share))
+    thresholds = settings.model_copy(update={"min_df": min_df})
+    ground = Ground(thresholds, settings, max(space.values["top_k"]), {}, fixed_terms=fixed_terms)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        folds = pool.map(
+            lambda number: Fold.in_memory(corpus.where(fold_of != number), corpus.where(fold_of == number), ground),
+            numbers,
+        )
+        return _Search(space, list(folds), pool).run()
+
+
+class _Search:
+    """Vary one group of settings at a time, and keep the best."""
+
+    def __init__(self, space: Space, folds: list[Fold], pool: ThreadPoolExecutor) -> None:
+        self.space, self.folds, self.pool = space, folds, pool
+        self.figures: dict[Trial, dict[str, float]] = {}
+        self.best, self.quality, self.validated = space.start, -1.0, 0
+        self.scores: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def run(self) -> Tuning:
+        # Every size that holds all the candidates is the same trial, whatever the method.
+        self.candidates = max(self.pool.map(lambda fold: len(fold.ranking(self.best["method"])), self.folds))
+        self.whole = self.candidates < max(self.space.values["top_k"])
+        curves = []
+        for names in self.space.steps():
+            for point in list(self.space.around(self.best, names)):
+                figures = self.measure(point)
+                if "top_k" in names:
+                    curves.append({"method": point["method"], "top_k": min(point["top_k"], self.candidates)} | figures)
+        curves = list({(row["method"], row["top_k"]): row for row in curves}.values())
+        calibration = Calibration.fit([fold for fold in self.scores if len(fold[1])])
+        return Tuning(self.space.trial(self.best), calibration, self.quality, self.validated, curves)
+
+    def measure(self, point: Point) -> dict[str, float]:
+        if self.whole and point["top_k"] >= self.candidates:
+            point = point | {"method": self.space.start["method"], "top_k": max(self.space.values["top_k"])}
+        trial = self.space.trial(point)
+        if trial not in self.figures:
+            pieces = list(itertools.chain(*self.pool.map(lambda fold: fold.validate(trial), self.folds)))
+            confusion: Confusion = sum((piece[0] for piece in pieces), Counter())
+            figures = averages(confusion)
+            self.figures[trial] = {name: figures[name] for name in ("accuracy", "macro_f1")}
+            # Macro-F1 has half the say, so that accuracy is not bought by abandoning small classes.
+            quality = (figures["accuracy"] + figures["macro_f1"]) / 2
+            if quality > self.quality:
+                self.best, self.quality, self.validated = point, quality, confusion.total()
+                self.scores = [piece[1:] for piece in pieces]
+        return self.figures[trial]

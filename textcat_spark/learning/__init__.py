@@ -1,0 +1,1 @@
+"""From blocks to a model, and from a model to predictions."""

@@ -1,0 +1,96 @@
+"""A trained model, and how it scores blocks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from textcat_spark.classifiers.base import Classifier, ShardedClassifier
+from textcat_spark.classifiers.calibration import Calibration
+from textcat_spark.classifiers.weighting import Weights
+from textcat_spark.counts.table import Classes
+from textcat_spark.parts import LocalParts, Parts
+from textcat_spark.text.block import Block
+
+U = TypeVar("U")
+# Applies a function to every block, wherever the blocks are: `Parts.flat_map`, or the pass that makes them.
+EachBlock = Callable[[Callable[[Block], Iterable[Any]]], Parts[Any]]
+Query = tuple[pa.Table, sparse.csr_array]
+
+_SCORES_AT_ONCE = 2_000_000  # documents × classes
+
+
+@dataclass(frozen=True)
+class Model:
+    classes: Classes
+    terms: pa.StringArray
+    weights: Weights
+    classifier: Classifier
+    calibration: Calibration = field(default_factory=Calibration)
+
+    def in_memory(self) -> "Model":
+        """A copy that `score` can use without Spark, even if its classifier keeps its training documents."""
+        if not isinstance(self.classifier, ShardedClassifier):
+            return self
+        return replace(self, classifier=replace(self.classifier, shards=LocalParts(self.classifier.shards.collect())))
+
+    def score(self, block: Block) -> Iterator["Scored"]:
+        for documents, vectors in self._queries(block):
+            yield Scored(self, documents, vectors, self.classifier.scores(vectors))
+
+    def score_all(self, each_block: EachBlock, finish: Callable[["Scored"], U]) -> Parts[U]:
+        classifier = self.classifier
+        if not isinstance(classifier, ShardedClassifier):
+            return each_block(lambda block: map(finish, self.score(block)))
+        light = replace(self, classifier=replace(classifier, shards=LocalParts([])))
+        queries = each_block(lambda block: ((query, query[1]) for query in light._queries(block)))
+        return classifier.score_parts(queries).map(lambda done: finish(Scored(light, *done[0], done[1])))
+
+    def _queries(self, block: Block) -> Iterator[Query]:
+        if not len(block):
+            return
+        documents, counts = block.documents.take(block.chosen), block.vectors(self.terms)
+        step = max(1, _SCORES_AT_ONCE // len(self.classes))
+        for start in range(0, len(block), step):
+            piece = counts if len(block) <= step else counts[start : start + step]
+            yield documents[start : start + step], self.weights(piece)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A model's view of some documents. One without a selected term gets the prior's answer."""
+
+    model: Model
+    documents: pa.Table
+    vectors: sparse.csr_array
+    scores: np.ndarray
+
+    @cached_property
+    def known_terms(self) -> np.ndarray:
+        return np.diff(self.vectors.indptr)
+
+    @cached_property
+    def winners(self) -> np.ndarray:
+        return np.where(self.known_terms > 0, self.scores.argmax(axis=1), self.model.classes.sizes.argmax())
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        probabilities = self.model.calibration(self.scores)
+        probabilities[self.known_terms == 0] = self.model.classes.sizes / self.model.classes.sizes.sum()
+        return probabilities
+
+    @property
+    def confidence(self) -> np.ndarray:
+        return self.probabilities[np.arange(len(self.winners)), self.winners]
+
+    def ranking(self, n: int) -> np.ndarray:
+        """Each document's n best classes."""
+        scores = np.where(self.known_terms[:, None] > 0, self.scores, self.model.classes.sizes)
+        return np.argsort(-scores, axis=1, kind="stable")[:, :n]
+
+    def take(self, rows: np.ndarray) -> "Scored":
+        return Scored(self.model, self.documents.take(rows), self.vectors[rows], self.scores[rows])

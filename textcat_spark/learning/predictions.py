@@ -1,0 +1,61 @@
+"""Scored documents as rows of `predictions/`."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from textcat_spark.arrays import row_numbers
+from textcat_spark.learning.model import Model, Scored
+from textcat_spark.text.block import blocks_of_texts
+from textcat_spark.text.recipe import Recipe
+
+TERMS_PER_EXPLANATION = 5
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """The columns that say what the model thinks."""
+
+    top_n: int | None = None
+    explain: bool = False
+
+    @property
+    def schema(self) -> pa.Schema:
+        fields = [("prediction", pa.string()), ("probability", pa.float64()), ("known_terms", pa.int32())]
+        if self.top_n:
+            fields += [("top_labels", pa.list_(pa.string())), ("top_probabilities", pa.list_(pa.float64()))]
+        if self.explain:
+            fields += [("explanation", pa.list_(pa.string()))]
+        return pa.schema(fields)
+
+    def __call__(self, scored: Scored) -> pa.Table:
+        labels = scored.model.classes.labels
+        columns = [labels.take(scored.winners), scored.confidence, scored.known_terms]
+        if self.top_n:
+            best = scored.ranking(self.top_n)
+            bounds = np.arange(len(best) + 1, dtype=np.int32) * best.shape[1]
+            probabilities = np.take_along_axis(scored.probabilities, best, axis=1)
+            for values in (labels.take(best.ravel()), probabilities.ravel()):
+                columns.append(pa.ListArray.from_arrays(bounds, values))
+        if self.explain:
+            columns.append(explanations(scored))
+        return pa.table(columns, schema=self.schema)
+
+
+def label_texts(texts: pa.StringArray, recipe: Recipe, model: Model, verdicts: Verdicts) -> pa.Table:
+    """A row for each text, in order."""
+    tables = [verdicts(scored) for block in blocks_of_texts(texts, recipe) for scored in model.score(block)]
+    return pa.concat_tables([verdicts.schema.empty_table(), *tables])
+
+
+def explanations(scored: Scored) -> pa.ListArray:
+    """For each document, the terms that most favour its prediction over the runner-up."""
+    ranking = scored.ranking(2)
+    support = scored.model.classifier.support(scored.vectors, ranking[:, 0], ranking[:, -1])
+    rows = row_numbers(support.indptr)
+    order = np.lexsort((support.indices, -support.data, rows))
+    place = np.arange(support.nnz) - support.indptr[rows]
+    shown = order[(place < TERMS_PER_EXPLANATION) & (support.data[order] > 0)]
+    bounds = np.searchsorted(rows[shown], np.arange(len(ranking) + 1)).astype(np.int32)
+    return pa.ListArray.from_arrays(bounds, scored.model.terms.take(support.indices[shown]))

@@ -1,0 +1,78 @@
+"""The whole of `train` and `predict` as one stage."""
+
+from typing import Any
+
+import pyarrow as pa
+from pyspark import ml
+from pyspark.ml.param import Param, Params
+from pyspark.ml.param.shared import HasLabelCol, HasPredictionCol, HasProbabilityCol
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from textcat_spark.commands.fitting import fit, reduce
+from textcat_spark.commands.job import Work
+from textcat_spark.commands.training import Training
+from textcat_spark.engine.files import Location
+from textcat_spark.learning.model import Model
+from textcat_spark.learning.predictions import Verdicts, label_texts
+from textcat_spark.ml.columns import arrow_function, column_type, labelled_text, text_of
+from textcat_spark.ml.stage import Stage, with_settings
+from textcat_spark.runs.model_files import read_model, write_model
+from textcat_spark.settings import FitSettings, ReductionSettings, SelectionSettings, TextSettings, TrainSettings
+from textcat_spark.text.recipe import Recipe
+
+
+@with_settings(*TextSettings.model_fields, *SelectionSettings.model_fields, *ReductionSettings.model_fields)
+@with_settings(*FitSettings.model_fields, "classifier", "seed", "max_rejected")
+class TextClassifier(Stage, ml.Estimator, HasLabelCol, HasPredictionCol, HasProbabilityCol):
+    """`inputCol` holds text, or arrays of terms. What is left unset is chosen as `train` chooses it."""
+
+    def _fit(self, dataset: DataFrame) -> "TextClassifierModel":
+        documents, implied = labelled_text(dataset, self.getInputCol(), self.getLabelCol())
+        settings = TrainSettings.parse(self.given_settings() | implied)
+        with Work() as work:
+            training = Training(work, settings, [documents], [])
+            learner, vocabulary, tuning = training.select()
+            if settings.reduce:
+                vocabulary = reduce(learner, vocabulary, settings).vocabulary
+            fitted = fit(learner, vocabulary, tuning, mllib_folder=None).in_memory()
+        model = TextClassifierModel(
+            inputCol=self.getInputCol(),
+            predictionCol=self.getPredictionCol(),
+            probabilityCol=self.getProbabilityCol(),
+            labelType=column_type(dataset, self.getLabelCol()).simpleString(),
+            chosen=work.manifest["chosen"],
+        )
+        model._recipe, model._model = training.recipe, fitted
+        return model
+
+
+class TextClassifierModel(Stage, ml.Model, HasPredictionCol, HasProbabilityCol):
+    """Adds `predictionCol`, in the type of the training labels, and its probability as `probabilityCol`."""
+
+    labelType: Param[str] = Param(Params._dummy(), "labelType", "The SQL type of the training labels.")
+    chosen: Param[dict[str, Any]] = Param(Params._dummy(), "chosen", "The settings that were chosen automatically.")
+    _recipe: Recipe
+    _model: Model
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        recipe, model, verdicts = self._recipe, self._model, Verdicts()
+
+        def label(texts: pa.StringArray) -> pa.Array:
+            return label_texts(texts, recipe, model, verdicts).to_struct_array().combine_chunks()
+
+        held = f"{self.uid}_verdict"
+        verdict = arrow_function(label, from_arrow_schema(verdicts.schema))(text_of(dataset, self.getInputCol()))
+        labelled = dataset.withColumn(held, verdict)
+        columns = {
+            self.getPredictionCol(): labelled[held]["prediction"].cast(self.getOrDefault(self.labelType)),
+            self.getProbabilityCol(): labelled[held]["probability"],
+        }
+        return labelled.withColumns(columns).drop(held)
+
+    def save_files(self, folder: Location) -> None:
+        write_model(folder, self._model)
+        (folder / "text.json").write(self._recipe.to_json())
+
+    def load_files(self, folder: Location) -> None:
+        self._recipe, self._model = Recipe.from_json((folder / "text.json").read()), read_model(folder).in_memory()

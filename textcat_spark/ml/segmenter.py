@@ -1,0 +1,53 @@
+"""Text to arrays of terms."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.ml import Transformer
+from pyspark.ml.param.shared import HasOutputCol
+from pyspark.sql import DataFrame
+from pyspark.sql.types import ArrayType, StringType
+
+from textcat_spark.corpus import read_text
+from textcat_spark.engine.files import Location
+from textcat_spark.ml.columns import arrow_function, text_of
+from textcat_spark.ml.stage import Stage, with_settings
+from textcat_spark.settings import TextSettings
+from textcat_spark.text.analyzer import analyze
+from textcat_spark.text.recipe import Recipe
+
+
+@with_settings(*TextSettings.model_fields)
+class Segmenter(Stage, Transformer, HasOutputCol):
+    """Adds `outputCol`: the text's terms in order, then any n-grams. Its word lists are saved with it."""
+
+    _read: tuple[dict[str, Any], Recipe] | None = None
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__(**params)
+        self._setDefault(outputCol="terms")
+
+    def _recipe(self) -> Recipe:
+        settings = self.given_settings()
+        if self._read is None or self._read[0] != settings:
+            self._read = settings, Recipe.from_settings(TextSettings.parse(settings), read_text)
+        return self._read[1]
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        recipe = self._recipe()
+        segment = arrow_function(lambda texts: _terms(texts, recipe), ArrayType(StringType()))
+        return dataset.withColumn(self.getOutputCol(), segment(text_of(dataset, self.getInputCol())))
+
+    def save_files(self, folder: Location) -> None:
+        (folder / "text.json").write(self._recipe().to_json())
+
+    def load_files(self, folder: Location) -> None:
+        self._read = self.given_settings(), Recipe.from_json((folder / "text.json").read())
+
+
+def _terms(texts: pa.StringArray, recipe: Recipe) -> pa.ListArray:
+    found = analyze(texts.cast(pa.string()).fill_null(""), recipe)
+    order = np.argsort(found.rows, kind="stable")
+    bounds = np.searchsorted(found.rows[order], np.arange(len(texts) + 1)).astype(np.int32)
+    return pa.ListArray.from_arrays(bounds, found.terms.take(found.numbers[order]))

@@ -1,0 +1,98 @@
+"""Choose terms, and turn documents into MLlib vectors over them."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.ml import Estimator, Model
+from pyspark.ml.linalg import VectorUDT
+from pyspark.ml.param.shared import HasLabelCol, HasOutputCol
+from pyspark.sql import DataFrame
+from scipy import sparse
+
+from textcat_spark.classifiers.weighting import Weights
+from textcat_spark.commands.fitting import reduce
+from textcat_spark.commands.job import Work
+from textcat_spark.commands.select import choose, selection_defaults
+from textcat_spark.commands.training import Training
+from textcat_spark.engine.files import Location
+from textcat_spark.ml.columns import SPACE, arrow_function, labelled_text, text_of
+from textcat_spark.ml.stage import Stage, with_settings
+from textcat_spark.runs.publication import to_json
+from textcat_spark.settings import ReductionSettings, SelectionSettings, TextSettings, TrainSettings
+from textcat_spark.text.block import blocks_of_texts
+from textcat_spark.text.recipe import Recipe
+
+
+class _Columns(Stage, HasOutputCol):
+    def __init__(self, **params: Any) -> None:
+        super().__init__(**params)
+        self._setDefault(outputCol="features")
+
+
+@with_settings(*TextSettings.model_fields, *SelectionSettings.model_fields, *ReductionSettings.model_fields)
+@with_settings("weighting", "idf_offset")
+class TermSelector(_Columns, Estimator, HasLabelCol):
+    """`inputCol` holds text, or arrays of terms. Unless set, it keeps chi's top 5,000 and emits counts."""
+
+    def _fit(self, dataset: DataFrame) -> "TermSelectorModel":
+        documents, implied = labelled_text(dataset, self.getInputCol(), self.getLabelCol())
+        settings = TrainSettings.parse({"weighting": "tf"} | self.given_settings() | implied)
+        with Work() as work:
+            training = Training(work, settings, [documents], [])
+            learner = training.count()
+            vocabulary = choose(learner.selector, *selection_defaults(settings), settings)
+            if settings.reduce:
+                vocabulary = reduce(learner, vocabulary, settings).vocabulary
+        model = TermSelectorModel(inputCol=self.getInputCol(), outputCol=self.getOutputCol())
+        model._recipe, model._terms = training.recipe, vocabulary.terms
+        model._weights = Weights.fit(vocabulary.frequencies, int(learner.classes.sizes.sum()), settings)
+        return model
+
+
+class TermSelectorModel(_Columns, Model):
+    """Adds `outputCol`: sparse vectors whose places are those of `vocabulary`."""
+
+    _recipe: Recipe
+    _terms: pa.StringArray
+    _weights: Weights
+
+    @property
+    def vocabulary(self) -> list[str]:
+        return [term.replace(SPACE, " ") for term in self._terms.to_pylist()]
+
+    def _transform(self, dataset: DataFrame) -> DataFrame:
+        recipe, terms, weights = self._recipe, self._terms, self._weights
+
+        def vectors(texts: pa.StringArray) -> pa.Array:
+            blocks = blocks_of_texts(texts, recipe)
+            return pa.concat_arrays([_as_mllib_vectors(weights(block.vectors(terms))) for block in blocks])
+
+        column = arrow_function(vectors, VectorUDT())(text_of(dataset, self.getInputCol()))
+        size = {"ml_attr": {"num_attrs": len(terms)}}  # VectorAssembler needs it on a stream
+        return dataset.withColumn(self.getOutputCol(), column.alias(self.getOutputCol(), metadata=size))
+
+    def save_files(self, folder: Location) -> None:
+        features = {
+            "terms": self._terms.to_pylist(),
+            "weighting": self._weights.scheme,
+            "idf": self._weights.idf.tolist(),
+        }
+        (folder / "features.json").write(to_json(features))
+        (folder / "text.json").write(self._recipe.to_json())
+
+    def load_files(self, folder: Location) -> None:
+        features = json.loads((folder / "features.json").read())
+        self._terms = pa.array(features["terms"], pa.string())
+        self._weights = Weights(features["weighting"], np.array(features["idf"]))
+        self._recipe = Recipe.from_json((folder / "text.json").read())
+
+
+def _as_mllib_vectors(matrix: sparse.csr_array) -> pa.StructArray:
+    """VectorUDT's own layout, in which type 0 is sparse."""
+    rows, size = matrix.shape
+    bounds = matrix.indptr.astype(np.int32)
+    lists = [pa.ListArray.from_arrays(bounds, values) for values in (matrix.indices.astype(np.int32), matrix.data)]
+    parts = [pa.array(np.zeros(rows, np.int8)), pa.array(np.full(rows, size, np.int32)), *lists]
+    return pa.StructArray.from_arrays(parts, ["type", "size", "indices", "values"])

@@ -1,0 +1,77 @@
+"""What the stages share: Params made from the settings classes, and saving."""
+
+import re
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from pyspark.ml.param import Param, Params
+from pyspark.ml.param.shared import HasInputCol
+from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable, MLWritable
+
+from textcat_spark.engine.files import Location, locate
+from textcat_spark.errors import UserError
+from textcat_spark.settings import TrainSettings
+
+S = TypeVar("S", bound=type)
+
+
+def _camel(name: str) -> str:
+    return re.sub("_(.)", lambda match: match[1].upper(), name)
+
+
+def with_settings(*names: str) -> Callable[[S], S]:
+    """Give a stage a Param for each of these settings: `topK` for `top_k`."""
+
+    def decorate(stage: S) -> S:
+        for name in names:
+            description = TrainSettings.model_fields[name].description or ""
+            setattr(stage, _camel(name), Param(Params._dummy(), _camel(name), description))
+        return stage
+
+    return decorate
+
+
+class Stage(HasInputCol, MLReadable, MLWritable):
+    def __init__(self, **params: Any) -> None:
+        super().__init__()
+        self._setDefault(inputCol="text")
+        self.setParams(**params)
+
+    def setParams(self, **params: Any) -> Self:
+        for name in params:
+            if not isinstance(getattr(self, name, None), Param):
+                known = ", ".join(param.name for param in self.params)
+                raise UserError(f"{type(self).__name__} has no parameter {name!r}. It has {known}.")
+        return self._set(**params)
+
+    def given_settings(self) -> dict[str, Any]:
+        values = {param.name: value for param, value in self._paramMap.items() if value is not None}
+        return {name: values[_camel(name)] for name in TrainSettings.model_fields if _camel(name) in values}
+
+    def save_files(self, folder: Location) -> None:
+        """Whatever the stage holds beside its Params."""
+
+    def load_files(self, folder: Location) -> None:
+        """The reverse."""
+
+    def write(self) -> DefaultParamsWriter:
+        return _Writer(self)
+
+    @classmethod
+    def read(cls) -> DefaultParamsReader:
+        return _Reader(cls)
+
+
+class _Writer(DefaultParamsWriter):
+    instance: Stage
+
+    def saveImpl(self, path: str) -> None:
+        super().saveImpl(path)
+        self.instance.save_files(locate(path) / "data")
+
+
+class _Reader(DefaultParamsReader):
+    def load(self, path: str) -> Stage:
+        stage = super().load(path)
+        stage.load_files(locate(path) / "data")
+        return stage

@@ -1,0 +1,60 @@
+"""The parquet tables of a run: their schemas, and the two ways to write one."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import from_arrow_schema
+
+from textcat_spark.engine.files import Location
+from textcat_spark.engine.spark import Tables, to_frame
+from textcat_spark.parts import Parts
+
+T = TypeVar("T")
+
+_TEXT, _NUMBER, _INT, _LONG = pa.string(), pa.float64(), pa.int32(), pa.int64()
+_TEXTS = pa.list_(_TEXT)
+
+CLASSES = pa.schema({"label": _TEXT, "documents": _LONG})
+COUNTS = pa.schema({"term": _TEXT, "label": _TEXT, "df": _LONG, "tf": _LONG, "tf_squares": _LONG})
+VOCABULARY = pa.schema({"rank": _INT, "term": _TEXT, "score": _NUMBER, "label": _TEXT})
+REDUCT = pa.schema({"step": _INT, "term": _TEXT, "pairs": _LONG, "core": pa.bool_()})
+REJECTED = pa.schema({"source": _TEXT, "id": _TEXT, "reason": _TEXT})
+RESULTS = pa.schema(
+    {"method": _TEXT, "top_k": _INT, "reduced": pa.bool_(), "terms": _INT, "classifier": _TEXT, "fold": _INT}
+    | dict.fromkeys(["accuracy", "macro_precision", "macro_recall", "macro_f1"], _NUMBER)
+    | dict.fromkeys(["fit_seconds", "predict_seconds"], _NUMBER)
+)
+DOCUMENTS = pa.schema(
+    {"source": _TEXTS, "id": _TEXTS, "label": _TEXTS, "text_hash": pa.list_(_LONG), "terms": _TEXTS}
+    | dict.fromkeys(["starts", "rows", "counts"], pa.binary())
+)
+
+
+def scores_schema(methods: list[str]) -> pa.Schema:
+    return pa.schema({"term": _TEXT} | dict.fromkeys(methods, _NUMBER))
+
+
+def write_small(folder: Location, table: pa.Table) -> None:
+    """From the driver, which saves a Spark job."""
+    data = pa.BufferOutputStream()
+    pq.write_table(table, data)
+    (folder / "part-00000.parquet").write(data.getvalue().to_pybytes())
+
+
+def read_small(folder: Location) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader((folder / "part-00000.parquet").read())).read(use_threads=False)
+
+
+def typed_frame(parts: Parts[T], tables: Callable[[Iterator[T]], Tables], schema: pa.Schema) -> DataFrame:
+    def typed(items: Iterator[T]) -> Tables:
+        return (table.select(schema.names).cast(schema) for table in tables(items))
+
+    return to_frame(parts, typed, from_arrow_schema(schema, prefer_timestamp_ntz=True))
+
+
+def write_large(folder: Location, parts: Parts[T], tables: Callable[[Iterator[T]], Tables], schema: pa.Schema) -> None:
+    """From the executors, a file for each partition."""
+    typed_frame(parts, tables, schema).write.parquet(folder.uri)

@@ -1,0 +1,1 @@
+"""From the term × class table to a vocabulary."""

@@ -1,0 +1,100 @@
+"""What a score is computed from: a slice of the term × class table as dense floats."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from textcat_spark.counts.table import Classes, TermCounts
+from textcat_spark.parts import Parts
+
+# Slices of this many cells stay in the processor's cache, whatever the number of classes.
+_CELLS_PER_SLICE = 1 << 16
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The margins of the whole table."""
+
+    classes: Classes
+    class_tokens: np.ndarray
+    n_terms: int
+
+    @staticmethod
+    def of(table: Parts[TermCounts], classes: Classes) -> "Totals":
+        sums = table.map(lambda shard: np.append(shard.statistic("tf").sum(axis=0), len(shard))).reduce(np.add)
+        return Totals(classes, sums[:-1], int(sums[-1]))
+
+
+class Contingency:
+    """Arrays broadcast to terms × classes. Floats, because products of counts overflow integers."""
+
+    def __init__(self, counts: TermCounts, totals: Totals) -> None:
+        self._counts = counts
+        self.n = totals.classes.sizes.astype(float)  # documents in each class
+        self.N = float(self.n.sum())
+        self.m = len(self.n)
+        self.class_tokens = totals.class_tokens.astype(float)
+        self.vocabulary_size = totals.n_terms
+
+    def _dense(self, statistic: str) -> np.ndarray:
+        return self._counts.statistic(statistic).astype(float).toarray()
+
+    @cached_property
+    def A(self) -> np.ndarray:
+        """Documents of the class that hold the term."""
+        return self._dense("df")
+
+    @cached_property
+    def B(self) -> np.ndarray:
+        """Documents of other classes that hold the term."""
+        return self.d - self.A
+
+    @cached_property
+    def C(self) -> np.ndarray:
+        """Documents of the class without the term."""
+        return self.n - self.A
+
+    @cached_property
+    def D(self) -> np.ndarray:
+        """Documents of other classes without the term."""
+        return self.N - self.n - self.B
+
+    @cached_property
+    def S(self) -> np.ndarray:
+        """The sum of the term's frequency over the class's documents."""
+        return self._dense("tf")
+
+    @cached_property
+    def Q(self) -> np.ndarray:
+        """The sum of its squares."""
+        return self._dense("tf_squares")
+
+    @cached_property
+    def d(self) -> np.ndarray:
+        """Documents that hold the term, as a column."""
+        return self.A.sum(axis=1, keepdims=True)
+
+    @property
+    def p_class(self) -> np.ndarray:
+        return self.n / self.N
+
+    @property
+    def p_term(self) -> np.ndarray:
+        """A column."""
+        return self.d / self.N
+
+    @cached_property
+    def p_class_given_term(self) -> np.ndarray:
+        return self.A / self.d
+
+    @cached_property
+    def p_term_given_class(self) -> np.ndarray:
+        return self.A / self.n
+
+
+def slices(counts: TermCounts, totals: Totals) -> Iterator[Contingency]:
+    step = max(1, _CELLS_PER_SLICE // counts.n_classes)
+    for start in range(0, len(counts), step):
+        yield Contingency(TermCounts(counts.terms[start : start + step], counts.cells[start : start + step]), totals)

@@ -1,0 +1,135 @@
+"""Rank the table's terms and keep the best. Each shard picks its own, so only those reach the driver."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from textcat_spark.arrays import places_in_group, positions
+from textcat_spark.counts.table import Classes, TermCounts
+from textcat_spark.errors import UserError
+from textcat_spark.parts import Parts
+from textcat_spark.selection.contingency import Totals, slices
+from textcat_spark.selection.scores import SCORES, Score, apply, find_score, signed_chi
+from textcat_spark.settings import ThresholdSettings
+
+MAX_TERMS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Terms, best first. A term's place here is its column in every vector."""
+
+    terms: pa.StringArray
+    scores: np.ndarray  # NaN for the words of a list
+    frequencies: np.ndarray  # training documents that hold the term
+    classes: np.ndarray  # the class that it points to, or -1 if no training document holds it
+
+    def __len__(self) -> int:
+        return len(self.terms)
+
+    def take(self, places: np.ndarray) -> "Vocabulary":
+        return Vocabulary(self.terms.take(places), self.scores[places], self.frequencies[places], self.classes[places])
+
+    def head(self, size: int) -> "Vocabulary":
+        return self.take(np.arange(min(size, len(self))))
+
+    def rows(self, classes: Classes) -> pa.Table:
+        return pa.table(
+            {
+                "rank": pa.array(np.arange(1, len(self) + 1), pa.int32()),
+                "term": self.terms,
+                "score": pa.array(self.scores, mask=np.isnan(self.scores)),
+                "label": classes.labels.take(pa.array(self.classes, mask=self.classes < 0)),
+            }
+        )
+
+
+class Selector:
+    """Chooses from one table, whose shards should be cached."""
+
+    def __init__(self, table: Parts[TermCounts], classes: Classes, thresholds: ThresholdSettings) -> None:
+        self.table = table
+        self.totals = Totals.of(table, classes)
+        self.thresholds = thresholds
+        documents = classes.sizes.sum()
+
+        def within_thresholds(shard: TermCounts) -> TermCounts:
+            frequency = shard.document_frequency
+            wanted = (frequency >= thresholds.min_df) & (frequency / documents <= thresholds.max_df)
+            return shard.take(np.flatnonzero(wanted))
+
+        self.candidates = table.map(within_thresholds)
+
+    def choose(self, method: str, top_k: int | None, min_score: float | None = None) -> Vocabulary:
+        # Tasks get the function and not its name, so that users' own scores reach the executors.
+        score, totals, round_robin = {method: find_score(method)}, self.totals, self.thresholds.round_robin
+        size = min(top_k or MAX_TERMS + 1, MAX_TERMS + 1)
+
+        def best_of(shard: TermCounts) -> Vocabulary:
+            scores = _score_columns(shard, totals, score)[method]
+            floor = -np.inf if min_score is None else min_score
+            if size < len(shard) and not round_robin:
+                floor = max(floor, np.partition(scores, -size)[-size])
+            rows = np.flatnonzero(scores >= floor)
+            return _best([_described(shard.take(rows), totals, scores[rows])], size, round_robin)
+
+        vocabulary = self.candidates.map(best_of).reduce(lambda *pieces: _best(list(pieces), size, round_robin))
+        if len(vocabulary) > MAX_TERMS:
+            raise UserError(f"More than {MAX_TERMS:,} terms were selected. Lower --top-k or raise --min-score.")
+        return vocabulary
+
+    def keep_most_frequent(self, size: int) -> None:
+        def best_of(shard: TermCounts) -> Vocabulary:
+            frequency = shard.document_frequency
+            return _best([Vocabulary(shard.terms, frequency, frequency, frequency)], size, round_robin=False)
+
+        frequent = self.candidates.map(best_of).reduce(lambda *pieces: _best(list(pieces), size, False)).terms
+        self.candidates = self.candidates.map(lambda shard: _among(shard, frequent))
+
+    def look_up(self, terms: pa.StringArray, scores: np.ndarray) -> Vocabulary:
+        """A vocabulary of the given terms, in their order, with what the table says of them."""
+        totals = self.totals
+        shards = self.table.map(lambda shard: _among(shard, terms))
+        found = _joined(shards.map(lambda shard: _described(shard, totals, np.zeros(len(shard)))).collect())
+        places = positions(terms, found.terms)  # -1 picks the value appended for terms that were not found
+        return Vocabulary(terms, scores, np.append(found.frequencies, 0)[places], np.append(found.classes, -1)[places])
+
+    def all_scores(self) -> Parts[pa.Table]:
+        """Every candidate's score by every method."""
+        scores, totals = dict(SCORES), self.totals
+        return self.candidates.map(
+            lambda shard: pa.table({"term": shard.terms} | _score_columns(shard, totals, scores))
+        )
+
+
+def _among(shard: TermCounts, terms: pa.StringArray) -> TermCounts:
+    return shard.take(np.flatnonzero(positions(shard.terms, terms) >= 0))
+
+
+def _score_columns(counts: TermCounts, totals: Totals, scores: Mapping[str, Score]) -> dict[str, np.ndarray]:
+    pieces = [apply(scores, table) for table in slices(counts, totals)]
+    return {name: np.concatenate([np.empty(0), *(piece[name] for piece in pieces)]) for name in scores}
+
+
+def _described(counts: TermCounts, totals: Totals, scores: np.ndarray) -> Vocabulary:
+    pointed_to = [signed_chi(table).argmax(axis=1) for table in slices(counts, totals)]
+    return Vocabulary(counts.terms, scores, counts.document_frequency, np.concatenate([np.empty(0, int), *pointed_to]))
+
+
+def _joined(pieces: list[Vocabulary]) -> Vocabulary:
+    arrays = (
+        np.concatenate([getattr(piece, name) for piece in pieces]) for name in ("scores", "frequencies", "classes")
+    )
+    return Vocabulary(pa.concat_arrays([piece.terms for piece in pieces]), *arrays)
+
+
+def _best(pieces: list[Vocabulary], size: int, round_robin: bool) -> Vocabulary:
+    terms = _joined(pieces)
+    keys = pa.table({"score": terms.scores, "d": terms.frequencies, "term": terms.terms})
+    order = pc.sort_indices(keys, [("score", "descending"), ("d", "descending"), ("term", "ascending")]).to_numpy()
+    if round_robin:
+        order = order[np.argsort(places_in_group(terms.classes[order]), kind="stable")]
+    return terms.take(order[:size])
