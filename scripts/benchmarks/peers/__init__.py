@@ -1,0 +1,1 @@
+"""What a user would run without this project, each with its best settings."""
