@@ -1,0 +1,197 @@
+"""Which column is the text, which the label and which the id. Where that is not plain, the user is asked."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+from textcat_spark.corpus.documents import FIELDS, clean_label
+from textcat_spark.corpus.request import Request
+from textcat_spark.errors import UserError
+
+Sample = dict[str, list[str]]  # the values that are not blank, in each column's first rows
+SAMPLE_ROWS = 2000
+
+
+def _names(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+TEXT_NAMES = _names(
+    "text texts content contents body sentence review comment document doc article story message tweet "
+    "文本 内容 正文 评论 句子 文章 內容 評論"
+)
+TITLE_NAMES = _names("title headline abstract summary description question query 标题 摘要 描述 问题 標題")
+LABEL_NAMES = _names(
+    "label labels class category categories cat target topic sentiment intent "
+    "标签 类别 分类 类目 主题 情感 標籤 標簽 類別 分類"
+)
+LABEL_HINTS = _names("type tag tags section genre polarity y 类型 栏目 频道 類型")
+ID_NAMES = _names("id docid doc_id document_id 编号 序号 編號 序號")
+USUAL_NAMES = TEXT_NAMES | TITLE_NAMES | LABEL_NAMES | LABEL_HINTS | ID_NAMES
+
+
+@dataclass(frozen=True)
+class Columns:
+    text: tuple[str, ...]
+    label: str | None
+    id: str | None
+    kept: dict[str, str]  # the name that was asked for, and the column
+
+    @property
+    def used(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [*self.text, self.label, self.id, *self.kept.values()])))
+
+    def described(self) -> dict[str, Any]:
+        return {"text_column": list(self.text), "label_column": self.label, "id_column": self.id}
+
+
+def plain(name: object) -> str:
+    return str(name).strip().casefold()
+
+
+def resembles(name: str, usual: frozenset[str]) -> bool:
+    """Whether a usual name is part of this one, as in review_text, ClassName and 新闻内容."""
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+    return bool(words & usual) or any(word in name for word in usual if not word.isascii())
+
+
+def is_number(value: str) -> bool:
+    """Dates and times count: like numbers, they are neither a text nor a column's name."""
+    return re.fullmatch(r"[-+\d\s.,:/]*\d[\d\s.,:/TZ+-]*", value) is not None
+
+
+def could_be_labels(values: list[str]) -> bool:
+    return bool(values) and len(set(values)) <= 0.6 * len(values) and fmean(map(len, values)) <= 60
+
+
+class Chooser:
+    """Chooses by flag, then by name, then by content. `sample` is called only if content must decide."""
+
+    def __init__(self, where: str, names: Sequence[str], sample: Callable[[], Sample], request: Request):
+        self.where, self.names, self.sample, self.request = where, list(names), sample, request
+
+    def choose(self) -> Columns:
+        settings = self.request.settings
+        text = [self._given(name, "--text-column") for name in settings.text_column or []]
+        label = self._given_label()
+        if settings.id_column is not None:
+            identifier: str | None = self._given(settings.id_column, "--id-column")
+        else:
+            identifier = next(iter(_called(self._other_than(label, *text), ID_NAMES)), None)
+        text = text or [self._text(self._other_than(label, identifier))]
+        if label in text:
+            raise self._ask(f"Column {label!r} of {self.where} cannot be both the text and the label.")
+        if settings.label_column is None:
+            label = self._label(self._other_than(identifier, *text), text)
+        if label and self.request.needs_labels and plain(label) not in LABEL_NAMES:
+            self._check_repeats(label)
+        return Columns(tuple(text), label, identifier, self._kept(text, label, identifier))
+
+    def _other_than(self, *taken: str | None) -> list[str]:
+        return [name for name in self.names if name not in taken]
+
+    def _find(self, wanted: str | int) -> str | None:
+        alike = [name for name in self.names if name == wanted] if isinstance(wanted, str) else []
+        if isinstance(wanted, str):
+            alike += _called(self.names, frozenset([plain(wanted)]))
+        if not alike and str(wanted).isdecimal() and 1 <= int(wanted) <= len(self.names):
+            return self.names[int(wanted) - 1]
+        return next(iter(alike), None)
+
+    def _given(self, wanted: str | int, flag: str) -> str:
+        if (name := self._find(wanted)) is None:
+            raise self._ask(f"{self.where} has no column {wanted!r}. Give {flag} a name or a number from 1.")
+        return name
+
+    def _given_label(self) -> str | None:
+        wanted = self.request.settings.label_column
+        if wanted is None:
+            return None
+        return self._given(wanted, "--label-column") if self.request.needs_labels else self._find(wanted)
+
+    def _text(self, names: list[str]) -> str:
+        names = [name for name in names if plain(name) not in LABEL_NAMES]
+        found = _called(names, frozenset(["text"])) or _called(names, TEXT_NAMES)
+        if not found:
+            prose = [name for name in names if self._could_be_text(name, names)]
+            similar = [name for name in prose if resembles(name, TEXT_NAMES | TITLE_NAMES)]
+            found = similar or prose or (names if len(names) == 1 else [])
+        if len(found) == 1:
+            return found[0]
+        flags = "--text-column (several are joined: A,B)"
+        if self.request.needs_labels and not (self._given_label() or _called(self.names, LABEL_NAMES)):
+            flags += " and the label with --label-column"
+        raise self._ask(f"It is not plain which column of {self.where} is the text. Name it with {flags}.")
+
+    def _could_be_text(self, name: str, rivals: list[str]) -> bool:
+        values = self.sample()[name]
+        if all(map(is_number, values)):
+            return False
+        longest = max(map(self._length, rivals))
+        if could_be_labels(values):  # or a few texts, each with many copies
+            return self._length(name) == longest and longest >= 20
+        is_code = all(re.fullmatch(r"[!-~]+", value) for value in values) and self._length(name) < longest
+        return not is_code and not self._is_short_and_few(name, longest)
+
+    def _length(self, name: str) -> float:
+        return fmean([len(value.encode()) for value in self.sample()[name]] or [0])
+
+    def _is_short_and_few(self, name: str, text_length: float) -> bool:
+        """In a handful of rows labels need not repeat, so only their length tells."""
+        return 0 < len(self.sample()[name]) < 20 and self._length(name) <= min(20, text_length / 1.5)
+
+    def _label(self, names: list[str], text: list[str]) -> str | None:
+        found = _called(names, LABEL_NAMES)
+        # Beside a well-named text that is to be labelled, some other column is probably not a label.
+        may_guess = self.request.needs_labels or not resembles(text[0], TEXT_NAMES | TITLE_NAMES)
+        if not found and names:
+            repeating = [name for name in names if could_be_labels(self.sample()[name])]
+            found = repeating or [n for n in names if self._is_short_and_few(n, self._length(text[0]))]
+            similar = [name for name in found if resembles(name, LABEL_NAMES | LABEL_HINTS)]
+            found = similar or (found if may_guess else [])
+        if len(found) == 1 or not self.request.needs_labels:
+            return found[0] if len(found) == 1 else None
+        if found:
+            choices = " or ".join(map(repr, found))
+            raise self._ask(f"The label in {self.where} could be {choices}. Choose with --label-column.")
+        if len(self.names) == 1:
+            raise self._ask(
+                f"{self.where} has one column, so no labels. If its rows do hold a label, give --separator."
+            )
+        raise self._ask(
+            f"No column of {self.where} looks like a label: their values are empty or nearly all different. "
+            "Name it with --label-column."
+        )
+
+    def _check_repeats(self, label: str) -> None:
+        """Refuse at once what `check_labels` would refuse after the whole corpus is read."""
+        values = self.sample()[label]
+        if len(values) >= SAMPLE_ROWS // 2 and len(set(map(clean_label, values))) > 0.98 * len(values):
+            raise self._ask(
+                f"The values in column {label!r} of {self.where} are nearly all different, so it is the wrong "
+                "column for labels. Name another with --label-column."
+            )
+
+    def _kept(self, text: list[str], label: str | None, identifier: str | None) -> dict[str, str]:
+        own = {"source": None, "id": identifier, "label": label, "text": text[0] if len(text) == 1 else None}
+        for name in set(self.request.keep) & set(FIELDS):
+            if name not in own or self._find(name) not in (None, own[name]):
+                raise UserError(
+                    f"--keep-columns cannot keep {name!r} from {self.where}, because the output has another "
+                    "column of that name. Rename it in the input."
+                )
+        return {name: self._given(name, "--keep-columns") for name in self.request.keep if name not in FIELDS}
+
+    def _ask(self, question: str) -> UserError:
+        lines = [f"{question} Its columns are:"]
+        for number, name in enumerate(self.names[:40], 1):
+            example = next(iter(self.sample()[name]), "")
+            shown = example if len(example) <= 40 else example[:40] + "…"
+            lines.append(f"  {number}{'' if name == str(number) else ' ' + name}: {shown!r}")
+        return UserError("\n".join(lines))
+
+
+def _called(names: list[str], usual: frozenset[str]) -> list[str]:
+    return [name for name in names if plain(name) in usual]

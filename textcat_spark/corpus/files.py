@@ -1,0 +1,129 @@
+"""Input files: opening them, and seeing through compression and archives."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+from textcat_spark.corpus.checks import DAMAGED_FILE
+from textcat_spark.engine.files import Location
+from textcat_spark.engine.hadoop_input import open_stream
+from textcat_spark.errors import UserError
+
+# By their first bytes, because Hadoop has already unpacked some files that are still named .gz.
+DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
+COMPRESSED = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
+ARCHIVE = re.compile(r"\.(zip|tgz|tbz2|txz|tar(\.\w+)?)$", re.IGNORECASE)
+TYPICAL_COMPRESSION = 3
+READ_ERRORS = (
+    OSError,
+    EOFError,
+    UserError,
+    UnicodeError,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+@dataclass(frozen=True)
+class File:
+    location: Location  # of the file, or of the archive that holds it
+    name: str  # the path from the input's folder
+    size: int
+    member: str | None = None  # its name in the archive
+
+    def __str__(self) -> str:
+        return f"{self.location}/{self.name}" if self.member else str(self.location)
+
+    @property
+    def suffix(self) -> str:
+        """In lower case, with no dot, and ignoring compression."""
+        _, dot, suffix = COMPRESSED.sub("", self.name.rpartition("/")[2]).rpartition(".")
+        return suffix.lower() if dot else ""
+
+    @property
+    def text_bytes(self) -> int:
+        """An estimate, for sharing out work."""
+        packed = COMPRESSED.search(self.name) or self.suffix == "xlsx"
+        return self.size * (TYPICAL_COMPRESSION if packed else 1)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with open_stream(self.location) as stored:
+            yield from self.content(stored)
+
+    def content(self, stored: IO[bytes]) -> Iterator[IO[bytes]]:
+        """Yield this file's own bytes once, as a stream, given what is stored at its location."""
+        if self.member is None:
+            yield decompressed(stored)
+            return
+        for name, _, stream in members(stored):
+            if name == self.member:
+                yield decompressed(stream())
+                return
+
+
+def decompressed(stream: Any) -> IO[bytes]:
+    start = stream.peek(8)
+    return next((opened(stream) for magic, opened in DECOMPRESSORS.items() if re.match(magic, start)), stream)
+
+
+def members(stored: Any) -> Iterator[tuple[str, int, Any]]:
+    """The name and size of each file in a zip or tar, and a function that opens it while it is the current one.
+
+    As from the operating system, a name that is not UTF-8 comes with its bytes escaped.
+    """
+    if stored.peek(4)[:4] in (b"PK\3\4", b"PK\5\6"):
+        yield from _zip_members(stored)
+        return
+    with tarfile.open(fileobj=decompressed(stored), mode="r|", encoding="utf-8", bufsize=1 << 16) as archive:
+        for entry in archive:
+            if entry.isfile():
+                yield entry.name, entry.size, lambda entry=entry: archive.extractfile(entry)
+            elif not entry.isdir():
+                yield entry.name, 0, lambda: io.BufferedReader(io.BytesIO())  # a link: counted as empty
+
+
+def _zip_members(stored: IO[bytes]) -> Iterator[tuple[str, int, Any]]:
+    with ExitStack() as stack:
+        if not stored.seekable():  # a zip's index is at its end
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(stored, copy)
+            stored = copy
+        archive = stack.enter_context(zipfile.ZipFile(stored))
+        for entry in archive.infolist():
+            encrypted, utf8_name = entry.flag_bits & 0x1, entry.flag_bits & 0x800
+            if encrypted:
+                raise UserError("it has a password. Unpack it first.")
+            name = entry.filename
+            if not utf8_name:
+                name = name.encode("cp437", "replace").decode("utf-8", "surrogateescape")
+            if not entry.is_dir():
+                yield name, entry.file_size, lambda entry=entry: archive.open(entry)
+
+
+def damage(file: object, error: Exception) -> str:
+    cause = getattr(error, "strerror", None) or str(error)
+    advice = "" if isinstance(error, UserError) else ". Check that it is whole, readable and rightly named."
+    return f"{DAMAGED_FILE}{file}: {cause}{advice}"
+
+
+@contextmanager
+def reading(file: object) -> Iterator[None]:
+    """Turn a failure to read into a message that names the file."""
+    try:
+        yield
+    except READ_ERRORS as error:
+        raise UserError(damage(file, error)) from None

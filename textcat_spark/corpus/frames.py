@@ -1,0 +1,166 @@
+"""Inputs that Spark's own readers serve: DataFrames, catalog tables, parquet and ORC."""
+
+import functools
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import ArrayType, DataType, DoubleType, FloatType, StructType
+
+from textcat_spark.corpus import checks
+from textcat_spark.corpus.columns import SAMPLE_ROWS, Chooser, Columns, Sample
+from textcat_spark.corpus.documents import records, row_ids
+from textcat_spark.corpus.listing import Listing
+from textcat_spark.corpus.request import Findings, Request
+from textcat_spark.corpus.work import Feed, task_count
+from textcat_spark.engine import hadoop_input
+from textcat_spark.engine.files import LocalPath
+from textcat_spark.engine.session import session
+from textcat_spark.engine.spark import cores
+from textcat_spark.errors import UserError
+
+COLUMNAR_COMPRESSION = 2
+
+
+def catalog_table(name: str) -> DataFrame | None:
+    spark = session()
+    try:
+        return spark.table(name) if spark.catalog.tableExists(name) else None
+    except AnalysisException:  # not even a valid name
+        return None
+
+
+def frame_feed(frame: DataFrame, format: str, request: Request, findings: Findings) -> Feed:
+    columns = _choose(frame, request)
+    findings.inputs.append({"path": request.source, "format": format, **columns.described(), "bytes": None})
+    # These rows have no place of their own; a stream does not even allow a serial number.
+    serial = F.lit(None).cast("long") if frame.isStreaming else F.monotonically_increasing_id() + 1
+    selected = _selected(frame, columns, serial)
+    if not frame.isStreaming:
+        size = hadoop_input.estimated_bytes(frame)
+        tasks = cores(session()) if size is None else task_count(size * COLUMNAR_COMPRESSION)
+        if tasks > 1 and (hadoop_input.partitions_without_a_job(selected) or tasks) < min(tasks, cores(session())):
+            selected = selected.repartition(tasks, "text")
+    return _feed(selected, columns, request.source, "")
+
+
+def columnar_feed(listing: Listing, format: str, request: Request, findings: Findings) -> Feed:
+    files = listing.files
+    if listing.is_archive:
+        raise UserError(f"Spark cannot read {format} inside an archive. Unpack {listing.root} first.")
+    hadoop_input.check_visible(listing.root, [file.location for file in files])
+    size = sum(file.size for file in files)
+    tasks = task_count(size * COLUMNAR_COMPRESSION)
+    with hadoop_input.explained(request.source, format):
+        reader = hadoop_input.reader(size // tasks + 1).format(format)
+        # Spark lists a folder faster than many named files, and finds the partition columns itself.
+        whole = listing.whole and (partitioned(listing) or all("/" not in file.name for file in files))
+        if partitioned(listing):
+            reader = reader.option("basePath", listing.root.uri)
+        frame = reader.load([listing.root.pattern] if whole else [file.location.pattern for file in files])
+        columns = _choose(frame, request)
+    row = F.col("_metadata.row_index") if format == "parquet" else F.monotonically_increasing_id()
+    selected = hadoop_input.adopted(_selected(frame, columns, row + 1, F.col("_metadata.file_path")))
+    if tasks > 1 and _splittable_pieces(listing, format, tasks) < min(tasks, cores(session())):
+        selected = selected.repartition(tasks, "text")
+    description = {"path": request.source, "format": format, **columns.described()}
+    findings.inputs.append(description | {"files": len(files), "bytes": size})
+    return _feed(selected, columns, request.source, listing.root.path)
+
+
+def partitioned(listing: Listing) -> bool:
+    return all("=" in file.name.rpartition("/")[0] for file in listing.files)
+
+
+def _splittable_pieces(listing: Listing, format: str, enough: int) -> int:
+    """Spark cannot share a row group between tasks, and pandas puts a million rows in each."""
+    if format != "parquet" or not isinstance(listing.root, LocalPath) or len(listing.files) >= enough:
+        return len(listing.files)
+    return sum(pq.read_metadata(file.location.path).num_row_groups for file in listing.files)
+
+
+def _fields(schema: StructType, path: tuple[str, ...] = ()) -> dict[str, tuple[Column, DataType]]:
+    """Every column by name, with the fields of a struct as outer.inner."""
+    found = {}
+    for field in schema:
+        steps = (*path, field.name)
+        quoted = ".".join("`" + step.replace("`", "``") + "`" for step in steps)
+        found[".".join(steps)] = (F.col(quoted), field.dataType)
+        if isinstance(field.dataType, StructType):
+            found |= _fields(field.dataType, steps)
+    return found
+
+
+def _as_string(column: Column, kind: DataType) -> Column:
+    if isinstance(kind, ArrayType):
+        return F.concat_ws(" ", column.cast("array<string>"))
+    if isinstance(kind, DoubleType | FloatType):  # pandas writes a missing number as NaN
+        return F.when(~F.isnan(column), column.cast("string"))
+    return column.cast("string")
+
+
+def _choose(frame: DataFrame, request: Request) -> Columns:
+    if len(set(frame.columns)) < len(frame.columns):
+        raise UserError(f"{request.source} has two columns of one name: {frame.columns}. Rename or drop one.")
+    fields = _fields(frame.schema)
+
+    @functools.cache
+    def sample() -> Sample:
+        starts = [F.substring(_as_string(*field), 1, 200).cast("binary") for field in fields.values()]
+        rows = [] if frame.isStreaming else frame.select(starts).head(SAMPLE_ROWS)
+        return {
+            name: [row[index].decode(errors="replace") for row in rows if row[index] and row[index].strip()]
+            for index, name in enumerate(fields)
+        }
+
+    return Chooser(request.source, list(fields), sample, request).choose()
+
+
+def _selected(frame: DataFrame, columns: Columns, row: Column, file: Column | None = None) -> DataFrame:
+    fields = _fields(frame.schema)
+    nothing = F.lit(None).cast("string")
+    texts = [_as_string(*fields[name]) for name in columns.text]
+    text = texts[0] if len(texts) == 1 else F.concat_ws("\n", *texts)
+    too_large = F.octet_length(text) > checks.MAX_DOCUMENT_BYTES
+    label, reason = nothing, F.when(too_large, checks.TOO_LARGE)
+    if columns.label:
+        column, kind = fields[columns.label]
+        label = _as_string(column, kind)
+        if isinstance(kind, ArrayType):
+            label = F.when(F.size(column) == 1, label)
+            reason = reason.when(F.size(column) > 1, checks.SEVERAL_LABELS)
+    identifier = _as_string(*fields[columns.id]) if columns.id else nothing
+    return frame.select(
+        identifier.alias("id"),
+        (nothing if file is None else F.when(identifier.isNull(), file)).alias("file"),
+        row.alias("row"),
+        label.alias("label"),
+        F.when(~too_large, text).alias("text"),
+        reason.alias("reason"),
+        *(fields[name][0].alias(f"kept_{index}") for index, name in enumerate(columns.kept.values())),
+    )
+
+
+def _feed(selected: DataFrame, columns: Columns, source: str, root: str) -> Feed:
+    # Spark's name for a file is an escaped URI; only the part below the input's folder is wanted.
+    below = root.rpartition(":/")[2].strip("/") + "/"
+
+    def read(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+        files = batch["file"].dictionary_encode()
+        names = pa.array([unquote(uri).split(below, 1)[-1] for uri in files.dictionary.to_pylist()], pa.string())
+        place = row_ids(names.take(files.indices), batch["row"]) if root else batch["row"].cast(pa.string())
+        yield records(
+            len(batch),
+            {name: batch[f"kept_{index}"] for index, name in enumerate(columns.kept)},
+            source=source,
+            id=pc.coalesce(batch["id"].cast(pa.string()), place),
+            **{name: batch[name] for name in ("label", "text", "reason")},
+        )
+
+    kept = [selected.schema[f"kept_{index}"].dataType for index in range(len(columns.kept))]
+    return Feed(selected, read, kept)

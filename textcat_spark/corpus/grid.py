@@ -1,0 +1,193 @@
+"""Rows of cells as named columns: finding the header, and passing over what is not data."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from textcat_spark.corpus.checks import MALFORMED
+from textcat_spark.corpus.columns import (
+    LABEL_NAMES,
+    TEXT_NAMES,
+    USUAL_NAMES,
+    could_be_labels,
+    is_number,
+    plain,
+    resembles,
+)
+from textcat_spark.corpus.delimited import CELL_END, Block
+from textcat_spark.corpus.documents import NO_STRING, is_blank, reason_where
+from textcat_spark.settings import InputSettings
+
+Row = list[str]
+MAX_TITLE_ROWS = 20
+
+
+class Cells(NamedTuple):
+    """Some columns of a block's records."""
+
+    rows: pa.Array  # their numbers in the file
+    columns: dict[str, pa.Array]
+    reason: pa.Array
+
+
+@dataclass(frozen=True)
+class Grid:
+    names: tuple[str, ...]  # "1", "2", … for columns with no name
+    header: tuple[str, ...] = ()  # the header's cells, as written
+    first_row: int = 1
+    # The column whose text may hold unquoted separators, and so takes a row's surplus cells.
+    overflow: str | None = None
+    separator: str = " "
+
+    def cells(self, block: Block, wanted: Sequence[str]) -> Cells:
+        rows, width = block.cells(), len(self.names)
+        values, offsets = rows.values, rows.offsets.to_numpy()
+        starts, ends = offsets[:-1], offsets[1:]
+        # A row ends at its last filled cell, but not before the table does.
+        filled = np.flatnonzero(~is_blank(values).to_numpy(zero_copy_only=False))
+        filled_ends = np.append(0, filled + 1)[np.searchsorted(filled, ends)]
+        ends = np.minimum(ends, np.maximum(filled_ends, starts + width))
+        numbers = block.first_row + np.arange(len(starts))
+        is_record = (numbers >= self.first_row) & ((filled_ends > starts) | (width == 1))
+        if self.header:  # it comes again in files that were concatenated
+            is_record &= ~_equal(block.rows(), CELL_END.join(cell.encode() for cell in self.header))
+        starts, ends, numbers = starts[is_record], ends[is_record], numbers[is_record]
+
+        surplus = np.maximum(ends - starts - width, 0)
+        overflow = self.names.index(self.overflow) if self.overflow else width
+        malformed = (surplus > 0) & (self.overflow is None)
+        columns = {}
+        for name in wanted:
+            index = self.names.index(name)
+            places = starts + index + (surplus if index > overflow else 0)
+            malformed |= places >= ends
+            if index == overflow and surplus.any():
+                columns[name] = self._joined(values, places, np.minimum(places + surplus + 1, ends))
+            else:
+                columns[name] = values.take(pa.array(places, mask=places >= ends))
+        reason = reason_where(malformed, MALFORMED) if malformed.any() else pa.repeat(NO_STRING, len(numbers))
+        return Cells(pa.array(numbers), columns, reason)
+
+    def _joined(self, values: pa.Array, starts: np.ndarray, ends: np.ndarray) -> pa.Array:
+        bounds = np.column_stack([np.minimum(starts, ends), ends]).ravel()
+        spans = pa.ListArray.from_arrays(pa.array(bounds, pa.int32()), values)  # every other one is a gap
+        return pc.binary_join(spans.take(np.arange(0, len(spans), 2)), self.separator)
+
+
+def _equal(values: pa.Array, value: bytes) -> np.ndarray:
+    return pc.equal(values, value).to_numpy(zero_copy_only=False)
+
+
+def find_grid(rows: list[Row], settings: InputSettings, separator: str = " ", first_row: int = 1) -> Grid:
+    """The grid of a file that starts with these rows."""
+    numbered = [(number, row) for number, row in enumerate(rows, 1) if number >= first_row and _filled(row)]
+    body = [row for _, row in numbered]
+    place = None if settings.header is False else _header_place(body, settings)
+    if place is None:
+        return _grid_without_header(body, separator, first_row)
+    number, header = numbered[place]
+    # Unnamed columns on the right count only if they are in real use; otherwise a text spilled into them.
+    width = max(_length(header), _usual(list(map(_length, body[place + 1 :]))) if _filled(header) > 1 else 0)
+    cells = [cell.strip() for cell in header[: min(width, len(header))]]
+    names = [
+        name if name and name not in cells[:index] else f"{name} ({index + 1})" if name else str(index + 1)
+        for index, name in enumerate(cells)
+    ]
+    if (
+        not _filled(header[:1])
+        or len(header) + 1 != _usual(list(map(len, body[place + 1 :])))
+        or not _numbered(body[place + 1 :])
+    ):
+        return Grid(tuple(names), tuple(header), number + 1, separator=separator)
+    return Grid(("row name", *names), tuple(header), number + 1, separator=separator)  # as R writes tables
+
+
+def _numbered(rows: list[Row]) -> bool:
+    return [row[0] for row in rows[:3]] == ["1", "2", "3"]
+
+
+def _grid_without_header(rows: list[Row], separator: str, first_row: int) -> Grid:
+    lengths = sorted(len(row) for row in rows if len(row) > 1)
+    if len(lengths) <= len(rows) / 2:
+        return Grid(("1",), first_row=first_row, overflow="1", separator=separator)
+    # Unquoted separators in a text only ever add cells, so the narrow rows show the true width.
+    width = _usual(lengths)
+    if separator == " " or lengths.count(width) < 0.9 * len(lengths):
+        width = 2 if separator == " " else lengths[len(lengths) // 20]
+    width = max(2, min(width, max(map(_length, rows))))
+    overflow = None
+    if width == 2:
+        firsts, lasts = {row[0] for row in rows}, {row[_length(row) - 1] for row in rows}
+        overflow = "1" if len(firsts) > len(lasts) else "2"
+    return Grid(tuple(str(n + 1) for n in range(width)), (), first_row, overflow, separator)
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _length(row: Row) -> int:
+    return max((index + 1 for index, cell in enumerate(row) if cell.strip()), default=0)
+
+
+def _usual(values: list[int]) -> int:
+    return Counter(values).most_common(1)[0][0] if values else 0
+
+
+def _header_place(rows: list[Row], settings: InputSettings) -> int | None:
+    given = [*(settings.text_column or []), settings.label_column, settings.id_column]
+    known = USUAL_NAMES | {plain(name) for name in given if isinstance(name, str) and not name.isdecimal()}
+    width = _usual(list(map(_filled, rows)))
+    start = rows[:MAX_TITLE_ROWS]
+    first_full = next((place for place, row in enumerate(start) if _filled(row) >= min(2, width)), 0)
+    scores = [_known_names(row, rows[place + 1 :], known) for place, row in enumerate(start)]
+    # Far down, one usual name may be a coincidence; under nothing but titles it is not.
+    believed = [place for place, score in enumerate(scores) if score >= (1 if place <= first_full else 2)]
+    if believed:
+        return max(believed, key=lambda place: scores[place])
+    if rows and (settings.header or _differs_from_data(rows[first_full], rows[first_full + 1 :])):
+        return first_full
+    return None
+
+
+def _known_names(row: Row, below: list[Row], known: frozenset[str]) -> int:
+    names = [(index, cell) for index, cell in enumerate(row) if plain(cell) in known]
+    if not names or (len(names) == 1 and not all(map(_could_be_name, row))):
+        return 0
+    # A class may be called "review" or "story", but then it comes again.
+    return sum(cell not in _column([other for other in below if other != row], index) for index, cell in names)
+
+
+def _could_be_name(cell: str) -> bool:
+    cell = cell.strip()
+    if cell.isascii():
+        return len(cell) <= 40 and len(cell.split()) <= 4 and not re.search(r"[.!,]( |$)", cell)
+    return len(cell) <= (10 if re.search("[\u3400-\u9fff]", cell) else 30) and not re.search("[，。！]", cell)
+
+
+def _column(rows: list[Row], index: int) -> list[str]:
+    return [row[index].strip() for row in rows if index < len(row) and row[index].strip()]
+
+
+def _differs_from_data(row: Row, below: list[Row]) -> bool:
+    """Whether a row with no usual name in it is a header all the same, like v1,v2."""
+    if [cell.strip() for cell in row if cell.strip()] == [str(n) for n in range(max(2, _filled(row)))]:
+        return True  # what pandas calls columns that have no names
+    if _filled(row) < 2 or not all(_could_be_name(cell) and not is_number(cell) for cell in row):
+        return False
+    columns = [(cell.strip(), _column(below, index)) for index, cell in enumerate(row) if cell.strip()]
+    if any(cell in values for cell, values in columns):
+        return False
+    if any(values and all(map(is_number, values)) for _, values in columns):
+        return True
+    if any(resembles(cell, TEXT_NAMES) for cell in row) and any(resembles(cell, LABEL_NAMES) for cell in row):
+        return True
+    odd_label = any(could_be_labels(values) for _, values in columns)
+    odd_text = any(sum(map(_could_be_name, values)) < len(values) / 2 for _, values in columns)
+    return odd_label and (odd_text or all(re.fullmatch(r"\w+", cell, re.ASCII) for cell, _ in columns))

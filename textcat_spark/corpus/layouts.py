@@ -1,0 +1,141 @@
+"""Formats with a record on each line, and what the start of a file says about them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import IO, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from textcat_spark.corpus.checks import SEVERAL_LABELS
+from textcat_spark.corpus.columns import LABEL_NAMES, SAMPLE_ROWS, TEXT_NAMES, TITLE_NAMES, plain
+from textcat_spark.corpus.decoding import utf8_chunks
+from textcat_spark.corpus.delimited import Block, Dialect
+from textcat_spark.corpus.documents import NO_STRING, is_blank, reason_where
+from textcat_spark.corpus.grid import MAX_TITLE_ROWS, Cells, Grid, Row, find_grid
+from textcat_spark.settings import InputSettings
+
+SEPARATORS = ["\t", "_!_", "\x01", "|||", ",", ";", "|"]  # the less likely in a text, the earlier
+FASTTEXT_LABEL = r"(?:^|\s)__label__(?P<label>\S+)"
+
+
+class Layout(Protocol):
+    """How one file's bytes become named columns."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    def blocks(self, stream: IO[bytes]) -> Iterator[Block]: ...
+
+    def cells(self, block: Block, wanted: Sequence[str]) -> Cells: ...
+
+
+@dataclass(frozen=True)
+class Delimited:
+    encoding: str
+    dialect: Dialect
+    grid: Grid
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.grid.names
+
+    def blocks(self, stream: IO[bytes]) -> Iterator[Block]:
+        return self.dialect.blocks(utf8_chunks(stream, self.encoding))
+
+    def cells(self, block: Block, wanted: Sequence[str]) -> Cells:
+        return self.grid.cells(block, wanted)
+
+
+@dataclass(frozen=True)
+class FastText:
+    encoding: str
+    dialect: Dialect
+    names = ("label", "text")
+
+    def blocks(self, stream: IO[bytes]) -> Iterator[Block]:
+        return self.dialect.blocks(utf8_chunks(stream, self.encoding))
+
+    def cells(self, block: Block, wanted: Sequence[str]) -> Cells:
+        numbers, lines = filled_lines(block)
+        several = pc.greater(pc.count_substring(lines, "__label__"), 1)
+        label = pc.utf8_rtrim(pc.struct_field(pc.extract_regex(lines, FASTTEXT_LABEL), "label"), ",")
+        text = pc.utf8_trim_whitespace(pc.replace_substring_regex(lines, FASTTEXT_LABEL, ""))
+        columns = {"label": pc.if_else(several, NO_STRING, label), "text": text}
+        return Cells(numbers, columns, reason_where(several, SEVERAL_LABELS))
+
+
+def filled_lines(block: Block) -> tuple[pa.Array, pa.Array]:
+    """The lines that are not blank, with their numbers."""
+    lines = block.rows().cast(pa.string())
+    filled = pc.invert(is_blank(lines))
+    return pa.array(block.first_row + np.arange(len(lines))).filter(filled), lines.filter(filled)
+
+
+def line_dialect(head: bytes) -> Dialect:
+    """Old Macintosh files, which Excel still writes, end their lines with CR alone."""
+    crlf = head.count(b"\r\n")
+    return Dialect(line_end=b"\r" if head.count(b"\r") - crlf > 2 * head.count(b"\n") and not crlf else b"\n")
+
+
+def plain_lines(head: bytes, encoding: str) -> Delimited:
+    return Delimited(encoding, line_dialect(head), Grid(("text",)))
+
+
+def is_fasttext(head: bytes) -> bool:
+    lines = [line for line in head.splitlines()[:SAMPLE_ROWS] if line.strip()]
+    return sum(bool(re.search(FASTTEXT_LABEL.encode(), line)) for line in lines) > len(lines) / 2
+
+
+def delimited(head: bytes, encoding: str, settings: InputSettings, expected: str | None) -> Delimited:
+    """`expected` is the separator that the file's name or --format suggests."""
+    separator, first_row = settings.separator, 1
+    if excel_hint := re.match(rb'"?sep=(.)"?[\r\n]', head):
+        separator, first_row = separator or excel_hint[1].decode(), 2
+    candidates = [separator] if separator else [each for each in SEPARATORS if each.encode() in head]
+    dialects = [_quoting(head, candidate) for candidate in candidates]
+    rows = {dialect: _rows(head, dialect) for dialect in dialects}
+    fits = {dialect: _fit(rows[dialect]) + 0.05 * (dialect.separator == expected) for dialect in dialects}
+    best = max(dialects, key=lambda dialect: fits[dialect], default=None)
+    if best is None or (not separator and (fits[best] < 0.5 or _one_named_column(rows[best]))):
+        best = replace(line_dialect(head), quotes=expected is not None, trusts_quotes=expected == ",")
+    grid = find_grid(rows.get(best) or _rows(head, best), settings, best.separator or " ", first_row)
+    return Delimited(encoding, best, grid)
+
+
+def _quoting(head: bytes, separator: str) -> Dialect:
+    doubled = replace(line_dialect(head), separator=separator, quotes=True, trusts_quotes=True)
+    if b'"' not in head:
+        return replace(doubled, trusts_quotes=separator in ",;")
+    best = min(doubled, replace(doubled, backslashes=True), key=lambda dialect: dialect.stray_quotes(head + b"\n"))
+    # Tab-separated files are mostly written with no quoting. One that has it shows more than a chance pair
+    # of quotation marks, and leaves none over.
+    if separator in ",;" or (head.count(b'"') > 2 and best.stray_quotes(head + b"\n") == 0):
+        return best
+    return replace(doubled, trusts_quotes=False)
+
+
+def _rows(head: bytes, dialect: Dialect) -> list[Row]:
+    rows = [row for block in dialect.blocks([head]) for row in block.cells()[:SAMPLE_ROWS].to_pylist()]
+    return rows[:SAMPLE_ROWS]
+
+
+def _fit(rows: list[Row]) -> float:
+    """How well a separator explains the rows: best if it shows a header, good if all have one width."""
+    rows = [row for row in rows if "".join(row).strip()]
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not widths:
+        return 0
+    names = TEXT_NAMES | TITLE_NAMES | LABEL_NAMES
+    named = any(len(row) > 1 and sum(plain(cell) in names for cell in row) > 1 for row in rows[:MAX_TITLE_ROWS])
+    return named + (2 * widths.total() + max(widths.values())) / (3 * len(rows))
+
+
+def _one_named_column(rows: list[Row]) -> bool:
+    """Whether the header is a lone "text", so that the commas below it belong to the texts."""
+    names = TEXT_NAMES | TITLE_NAMES | LABEL_NAMES
+    headers = [row for row in rows[:MAX_TITLE_ROWS] if any(plain(cell) in names for cell in row)]
+    return bool(headers) and headers[0] is rows[0] and all(len(row) == 1 for row in headers)

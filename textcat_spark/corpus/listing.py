@@ -1,0 +1,145 @@
+"""From a path, a glob or an archive to its files, with the junk left out and counted."""
+
+import fnmatch
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from textcat_spark.corpus.checks import check_expansion
+from textcat_spark.corpus.decoding import decode, detect
+from textcat_spark.corpus.files import ARCHIVE, File, members, reading
+from textcat_spark.engine.files import Entry, Location, locate
+from textcat_spark.engine.hadoop_input import open_stream
+from textcat_spark.errors import UserError
+
+JUNK = {
+    "hidden file": re.compile(r"(^|/)\."),
+    "system file": re.compile(
+        r"(^|/)(__MACOSX/|_temporary/|_spark_metadata/|~\$|_(started|committed)_\d"
+        r"|(thumbs\.db|desktop\.ini|_SUCCESS|_(common_)?metadata)$)|(\._COPYING_|_\$folder\$)$",
+        re.IGNORECASE,
+    ),
+}
+# Junk only at the top of a corpus: in a class folder these may be documents.
+NOTES = re.compile(
+    r"(read_?me|licen[sc]e|copying|notice|changelog|citation|说明)([._-].*)?"
+    r"|(class(es)?|labels?|categories)([_-]?(names?|list|map))?\.(txt|names)|dataset_infos?\.json",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Listing:
+    root: Location  # what the files' names start from
+    files: list[File]
+    single: bool = False  # the user named this one file
+    whole: bool = False  # the files are all that a Spark reader would find in `root`
+
+    @property
+    def is_archive(self) -> bool:
+        return self.files[0].member is not None
+
+
+def list_input(path: str, skipped: Counter[str]) -> list[Listing]:
+    """Nothing if the path matches nothing; more than one listing only for a glob of archives."""
+    location = locate(path)
+    with reading(path):
+        entry = location.entry()
+        # A path that exists is never a pattern, whatever characters it holds.
+        root, entries = _glob(location) if entry is None else (location, list(_files(entry)))
+    if entry is None and not entries:
+        return []
+    if entries and (entry is None or not entry.is_folder) and all(ARCHIVE.search(e.location.name) for e in entries):
+        return [_without_junk(e.location, _archived(e), skipped) for e in entries]
+    if entry is not None and not entry.is_folder:
+        return [Listing(location.parent, _readable([File(location, location.name, entry.size)]), single=True)]
+    start = len(root.path.rstrip("/")) + 1
+    files = [File(e.location, e.location.path[start:], e.size) for e in entries]
+    listing = _without_junk(root, files, skipped)
+    has_notes = any(NOTES.fullmatch(file.location.name) for file in files)
+    return [replace(listing, whole=entry is not None and not has_notes)]
+
+
+def _files(entry: Entry) -> Iterator[Entry]:
+    return entry.location.walk() if entry.is_folder else iter([entry])
+
+
+def _glob(pattern: Location) -> tuple[Location, list[Entry]]:
+    """The folder above the first wildcard, and the files in whatever matches."""
+    root, steps = pattern, []
+    while re.search(r"[*?\[{]", root.path) and not root.exists() and root.parent != root:
+        steps.insert(0, root.name)
+        root = root.parent
+    start = root.entry()
+    matches = [start] if start and steps else []
+    for step in steps:
+        if step == "**":
+            matches = [entry for match in matches for entry in _descendants(match)]
+            continue
+        inside = [entry for match in matches for entry in match.location.entries()]
+        names = _alternatives(step)
+        matches = [e for e in inside if any(fnmatch.fnmatchcase(e.location.name, name) for name in names)]
+    return root, list({file.location: file for match in matches for file in _files(match)}.values())
+
+
+def _descendants(entry: Entry) -> Iterator[Entry]:
+    yield entry
+    for child in entry.location.entries():
+        if child.is_folder:
+            yield from _descendants(child)
+
+
+def _alternatives(pattern: str) -> list[str]:
+    """Expand Hadoop's {a,b}."""
+    if not (braces := re.fullmatch(r"(.*?)\{([^{}]*)\}(.*)", pattern)):
+        return [pattern]
+    return [name for choice in braces[2].split(",") for name in _alternatives(braces[1] + choice + braces[3])]
+
+
+def _archived(archive: Entry) -> list[File]:
+    files, unpacked = [], 0
+    with reading(archive.location), open_stream(archive.location) as stored:
+        for member, size, _ in members(stored):
+            unpacked += size
+            check_expansion(archive.size, unpacked)
+            files.append(File(archive.location, re.sub(r"^(\.?/)+", "", member), size, member))
+    return [replace(file, name=file.name.replace("\\", "/")) for file in _readable(files)]
+
+
+def _readable(files: list[File]) -> list[File]:
+    """Decode the names that are not UTF-8, as in a zip from Chinese Windows. One alone is too short to judge."""
+    odd = {f.name: f.name.encode(errors="surrogateescape") for f in files if re.search("[\udc80-\udcff]", f.name)}
+    if not odd:
+        return files
+    encoding = detect(b"\n".join(odd.values()))
+    return [replace(f, name=decode(odd[f.name], encoding)[0]) if f.name in odd else f for f in files]
+
+
+def _without_junk(root: Location, files: list[File], skipped: Counter[str]) -> Listing:
+    kept = []
+    for file in _readable(files):
+        if file.name.startswith(("_delta_log/", ".hoodie/")):
+            raise UserError(
+                f"{root} is a Delta or Hudi table, whose files include deleted rows. "
+                "Give its name in the catalog with --format table, or pass it as a DataFrame."
+            )
+        if junk := next((reason for reason, pattern in JUNK.items() if pattern.search(file.name)), None):
+            skipped[junk] += 1
+        else:
+            kept.append(file)
+    notes = {file.name for file in kept if NOTES.fullmatch(file.name.rpartition("/")[2])}
+    top = shared_depth([file for file in kept if file.name not in notes])
+    notes = {name for name in notes if name.count("/") <= top}
+    if len(notes) == len(kept):
+        raise UserError(f"{root} holds no documents or data files. Check the path.")
+    if notes:
+        skipped["readme, licence or class list"] += len(notes)
+    return Listing(root, [file for file in kept if file.name not in notes])
+
+
+def shared_depth(files: list[File]) -> int:
+    """How many folders wrap all the files, as the top folder of an archive does."""
+    folders = {tuple(file.name.split("/")[:-1]) for file in files}
+    levels = list(zip(*folders, strict=False))
+    return next((depth for depth, names in enumerate(levels) if len(set(names)) > 1), len(levels))

@@ -1,0 +1,170 @@
+"""From the user's inputs to one DataFrame of raw records and the function that makes documents of them."""
+
+import functools
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import StringType, StructField, StructType
+
+from textcat_spark.corpus.documents import FIELDS, cleaned, evenly_sized
+from textcat_spark.corpus.files import File, reading
+from textcat_spark.corpus.folders import folder_work
+from textcat_spark.corpus.frames import catalog_table, columnar_feed, frame_feed
+from textcat_spark.corpus.listing import Listing, list_input, shared_depth
+from textcat_spark.corpus.request import Findings, Request
+from textcat_spark.corpus.tables import FORMAT_OF_SUFFIX, open_table
+from textcat_spark.corpus.work import Feed, Work, feeds
+from textcat_spark.engine.spark import Batches
+from textcat_spark.errors import UserError
+from textcat_spark.settings import InputSettings
+
+COLUMNAR_MAGIC = {b"PAR1": "parquet", b"ORC": "orc"}
+PART_FILE = re.compile(r"(^|/)(part-(\w-)?\d{4}|\d{6}_\d)[^/]*$")  # as Spark, MapReduce and Hive name theirs
+
+
+@dataclass(frozen=True)
+class Corpus:
+    frame: DataFrame  # raw records, which only `documents` understands
+    # For mapInArrow. It yields the string columns source, id, label, text, reason and encoding, then `kept`.
+    documents: Callable[[Batches], Batches]
+    kept: StructType
+    keeps_text: bool
+    encodings: dict[str, str]  # of table files; a document file's is in its row
+    skipped: dict[str, int]  # files that are not records, by reason
+    inputs: list[dict[str, Any]]
+    size: int | None
+
+
+def open_corpus(
+    inputs: Sequence[str | DataFrame],
+    settings: InputSettings,
+    *,
+    labels: Literal["required", "optional"],
+    keep_columns: Sequence[str] = (),
+) -> Corpus:
+    """Find each input's format and columns, and refuse what can be seen to be wrong before reading it all."""
+    _check_inputs(inputs)
+    findings = Findings()
+    keep = tuple(dict.fromkeys(keep_columns))
+    work: list[Work] = []
+    for each in inputs:
+        source = "dataframe" if isinstance(each, DataFrame) else str(each)
+        request = Request(source, settings, labels == "required", keep, alone=len(inputs) == 1)
+        if isinstance(each, DataFrame):
+            work.append(frame_feed(each, "dataframe", request, findings))
+        else:
+            work += _open_path(request, findings)
+    if not work:
+        raise UserError(f"The input is empty: {', '.join(map(str, inputs))}.")
+    extra = [name for name in keep if name not in FIELDS]
+    fed = feeds(work, extra)
+    frames = [feed.frame.withColumn("feed", F.lit(number)) for number, feed in enumerate(fed)]
+    sizes = [description["bytes"] for description in findings.inputs]
+    return Corpus(
+        frame=functools.reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames),
+        documents=functools.partial(_documents, [feed.read for feed in fed], labels == "required"),
+        kept=_kept_schema(extra, fed),
+        keeps_text="text" in keep,
+        encodings=findings.encodings,
+        skipped=dict(findings.skipped),
+        inputs=findings.inputs,
+        size=None if None in sizes else sum(sizes),
+    )
+
+
+def _documents(readers: list[Callable[[pa.RecordBatch], Batches]], needs_labels: bool, batches: Batches) -> Batches:
+    def read() -> Batches:
+        for batch in batches:
+            numbers = pc.unique(batch["feed"]).to_pylist()
+            for number in numbers:
+                yield from readers[number](batch.filter(pc.equal(batch["feed"], number)) if numbers[1:] else batch)
+
+    return (cleaned(batch, needs_labels) for batch in evenly_sized(read()))
+
+
+def _check_inputs(inputs: Sequence[str | DataFrame]) -> None:
+    if not inputs:
+        raise UserError("No input was given. Name a folder, a file or a table.")
+    if len({isinstance(each, DataFrame) and each.isStreaming for each in inputs}) > 1:
+        raise UserError("A streaming DataFrame cannot be read together with other inputs. Pass it alone.")
+
+
+def _kept_schema(names: list[str], fed: list[Feed]) -> StructType:
+    fields = []
+    for index, name in enumerate(names):
+        kinds = [feed.kept[index] if feed.kept else StringType() for feed in fed]
+        if len(spelt := sorted({kind.simpleString() for kind in kinds})) > 1:
+            raise UserError(f"Column {name!r} is {' and '.join(spelt)} in different inputs. Run them one by one.")
+        fields.append(StructField(name, kinds[0]))
+    return StructType(fields)
+
+
+def _open_path(request: Request, findings: Findings) -> list[Work]:
+    source, format = request.source, request.settings.format
+    listings = [] if format == "table" else list_input(source, findings.skipped)
+    if listings:
+        return [work for listing in listings for work in _open_listing(listing, request, findings)]
+    if format in (None, "table") and "/" not in source and (table := catalog_table(source)) is not None:
+        return [frame_feed(table, "table", request, findings)]
+    if format == "table":
+        raise UserError(f"Spark's catalog has no table {source}. Check the name and the catalog's settings.")
+    raise UserError(f"The input {source} does not exist: no file, folder or table matches it. Check the path.")
+
+
+def _open_listing(listing: Listing, request: Request, findings: Findings) -> list[Work]:
+    format = request.settings.format or _columnar_format(listing.files)
+    if format in ("parquet", "orc"):
+        return [columnar_feed(listing, format, request, findings)]
+    if format == "folder" or not (format or listing.single or _holds_tables(listing, request)):
+        return folder_work(listing, request, findings)
+    work: list[Work] = []
+    for file in listing.files:
+        if (table := open_table(file, request)) is None:
+            findings.skipped["empty file"] += 1
+            continue
+        work.append(table)
+        if table.encoding:
+            findings.encodings[str(file)] = table.encoding
+        described = {"path": request.source, "format": table.format, **table.columns.described()}
+        if not findings.inputs or not described.items() <= findings.inputs[-1].items():
+            findings.inputs.append(described | {"files": 0, "bytes": 0})
+        findings.inputs[-1]["files"] += 1
+        findings.inputs[-1]["bytes"] += file.size
+    return work
+
+
+def _columnar_format(files: list[File]) -> str | None:
+    largest = max(files, key=lambda file: file.size)
+    if largest.suffix in COLUMNAR_MAGIC.values():
+        return largest.suffix
+    if largest.member:
+        return None
+    with reading(largest):
+        start = largest.location.read(64)
+    # A text may start with these letters too, but it has no control characters after them.
+    is_binary = any(byte < 9 for byte in start)
+    return next((name for magic, name in COLUMNAR_MAGIC.items() if start.startswith(magic) and is_binary), None)
+
+
+def _holds_tables(listing: Listing, request: Request) -> bool:
+    """Whether a folder's files are data files of many records, and not one document each."""
+    files = listing.files
+    if all(file.suffix in FORMAT_OF_SUFFIX or PART_FILE.search(file.name) for file in files):
+        return True
+    depth = shared_depth(files)
+    largest = max(files, key=lambda file: file.size)
+    if any(file.name.count("/") > depth for file in files):
+        return False
+    if largest.suffix in FORMAT_OF_SUFFIX or request.settings.separator or request.settings.text_column:
+        return True
+    try:
+        table = open_table(largest, replace(request, needs_labels=False, keep=()))
+    except UserError:
+        return request.needs_labels and request.alone and depth == 0  # then the refusal says what to pass
+    return table is not None and table.columns.label is not None and table.format != "lines"

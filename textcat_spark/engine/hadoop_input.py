@@ -1,0 +1,147 @@
+"""Reading input through Hadoop's file systems: a look from the driver, and whole files on the executors."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import IO, Any
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
+from pyspark.sql import functions as F
+
+from textcat_spark.engine.files import HadoopPath, Location
+from textcat_spark.engine.session import session
+from textcat_spark.errors import UserError
+
+NEVER_SPLIT = 1 << 44
+
+
+class _HadoopStream(io.RawIOBase):
+    def __init__(self, location: HadoopPath) -> None:
+        self._size = location.system.getFileStatus(location.java).getLen()
+        self._stream = location.system.open(location.java)
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._stream.readNBytes(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._stream.getPos(), self._size)[whence]
+        self._stream.seek(position)
+        return position
+
+    def close(self) -> None:
+        if hasattr(self, "_stream"):
+            self._stream.close()
+        super().close()
+
+
+@contextmanager
+def open_stream(location: Location) -> Iterator[IO[bytes]]:
+    """A local file from anywhere; any other file from the driver only."""
+    if not isinstance(location, HadoopPath):
+        with open(location.path, "rb") as local:
+            yield local
+        return
+    try:
+        with io.BufferedReader(_HadoopStream(location), 1 << 16) as remote:
+            yield remote
+    except Py4JJavaError as error:
+        raise OSError(_cause(error)) from None
+
+
+def reader(bytes_per_task: int, bytes_per_open: int = 1) -> DataFrameReader:
+    """A reader that packs files into tasks of this size. Pass what it reads through `adopted`.
+
+    Packing is a setting of the session, so it is made on a copy and the user's session is left alone.
+    """
+    spark = session()
+    copy = SparkSession.__new__(SparkSession)  # the constructor would make the copy the active session
+    copy.__dict__.update(spark.__dict__, _jsparkSession=spark._jsparkSession.cloneSession())
+    conf = copy._jsparkSession.conf()
+    conf.set("spark.sql.files.maxPartitionBytes", str(bytes_per_task))
+    conf.set("spark.sql.files.openCostInBytes", str(bytes_per_open))
+    conf.set("spark.sql.files.minPartitionNum", "1")
+    # Or the class folders label=01 and label=1 would both be the number 1.
+    conf.set("spark.sql.sources.partitionColumnTypeInference.enabled", "false")
+    return DataFrameReader(copy)
+
+
+def adopted(frame: DataFrame) -> DataFrame:
+    """The same rows and tasks, in the running session."""
+    spark = session()
+    rows = frame._jdf.queryExecution().toRdd()
+    return DataFrame(spark._jsparkSession.internalCreateDataFrame(rows, frame._jdf.schema(), False), spark)
+
+
+def file_pieces(locations: list[Location], delimiter: str) -> DataFrame:
+    """Each file in a task of its own, as the `piece`s between its delimiters: a stream of its raw bytes."""
+    frame = reader(NEVER_SPLIT, NEVER_SPLIT).text([each.pattern for each in locations], lineSep=delimiter)
+    return adopted(
+        frame.select(F.col("_metadata.file_path").alias("uri"), F.col("value").cast("binary").alias("piece"))
+    )
+
+
+def is_hidden(name: str) -> bool:
+    """Whether Spark's readers silently pass over a file or folder of this name."""
+    return name.startswith(".") or (name.startswith("_") and "=" not in name)
+
+
+def check_visible(root: Location, locations: Iterable[Location]) -> None:
+    """Refuse files that Spark's readers would silently leave out."""
+    for location in locations:
+        check_locale(location.path)
+        if any(map(is_hidden, location.path[len(root.path) :].split("/"))):
+            raise UserError(f"Spark does not read {location}, because a name starts with _ or a dot. Rename it.")
+
+
+def check_locale(path: str) -> None:
+    """A JVM with no locale cannot name local files outside ASCII, and lists them as ? or not at all."""
+    if path.isascii() or not path.startswith(("/", "file:", "viewfs:")):
+        return
+    jvm: Any = session()._jvm
+    if "utf" not in (encoding := jvm.System.getProperty("sun.jnu.encoding")).lower():
+        raise UserError(
+            f"Java was started in a locale ({encoding}) that cannot name {path}. "
+            "Set LC_ALL=C.UTF-8 in the environment of spark-submit."
+        )
+
+
+def estimated_bytes(frame: DataFrame) -> int | None:
+    size = int(str(frame._jdf.queryExecution().optimizedPlan().stats().sizeInBytes()))
+    return size if size < NEVER_SPLIT else None
+
+
+def partitions_without_a_job(frame: DataFrame) -> int | None:
+    """None for an adaptive plan, which would have to run its shuffles to tell."""
+    execution = frame._jdf.queryExecution()
+    if execution.executedPlan().nodeName() == "AdaptiveSparkPlan":
+        return None
+    return execution.toRdd().getNumPartitions()
+
+
+@contextmanager
+def explained(source: str, format: str) -> Iterator[None]:
+    """Turn Spark's refusal of an input into one line."""
+    try:
+        yield
+    except (Py4JJavaError, PySparkException) as error:
+        raise UserError(
+            f"Spark cannot read {source} as {format}: {_cause(error)}. Check that it is whole, and --format."
+        ) from None
+
+
+def _cause(error: Exception) -> str:
+    java = getattr(error, "java_exception", None)
+    while java is not None and java.getCause() is not None:
+        java = java.getCause()
+    return re.sub(r"\s+", " ", str(error if java is None else java.getMessage()))[:300].rstrip(". ")
