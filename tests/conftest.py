@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import settings
+from samples import SEGMENTED, TEXTBOOK, corpus, parquet
 
+import textcat_spark
 from textcat_spark.engine.session import session
 from textcat_spark.settings import SparkSettings
 
@@ -13,3 +15,11 @@ def spark():
     started = session(SparkSettings(master="local[2]"), short_job=True)
     yield started
     started.stop()
+
+
+@pytest.fixture(scope="session")
+def trained(spark, tmp_path_factory):
+    """A textbook run on `corpus()`. Copy it before changing it."""
+    folder = tmp_path_factory.mktemp("trained")
+    textcat_spark.train(parquet(folder / "corpus.parquet", corpus()), folder / "run", **SEGMENTED, **TEXTBOOK)
+    return folder / "run"

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -65,7 +65,8 @@ class Parts(ABC, Generic[T]):
 
     def gather(self, combine: Callable[[list[T]], U]) -> "Parts[U]":
         """Combine all items in one task. They must fit in `TASK_BYTES`."""
-        return self.map(lambda item: (0, item)).shuffle(1, lambda _, items: combine(list(items)))
+        keyed: Parts[tuple[int, Any]] = self.map(lambda item: (0, item))
+        return keyed.shuffle(1, lambda _, items: combine(list(items)))
 
 
 class LocalParts(Parts[T]):

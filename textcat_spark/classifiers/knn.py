@@ -64,12 +64,12 @@ def _sharded(parts: Iterator[Examples]) -> Iterator[Examples]:
 
 def nearest_in(shard: Examples, queries: sparse.csr_array, k: int) -> np.ndarray:
     """Queries × k candidates, nearest first. Empty places have distance 0, so they cast no vote."""
-    by_term = shard.vectors.T.tocsr()
+    by_term = sparse.csr_matrix(shard.vectors.T)  # the library takes only the older matrix type
     nearest = np.zeros((queries.shape[0], k), _CANDIDATE)
     unsettled, width = np.arange(queries.shape[0]), k + 8
     # The library drops ties arbitrarily, so a query whose tie for last place may be cut short asks for more.
     while len(unsettled):
-        top = sp_matmul_topn(queries[unsettled], by_term, top_n=width, threshold=0.0, sort=True)
+        top = sp_matmul_topn(sparse.csr_matrix(queries[unsettled]), by_term, top_n=width, threshold=0.0, sort=True)
         rows = row_numbers(top.indptr)
         found = np.zeros((len(unsettled), width), _CANDIDATE)
         places = rows, np.arange(top.nnz) - top.indptr[rows]

@@ -36,10 +36,8 @@ class NaiveBayes(Classifier):
         pi = np.log(sizes + smoothing) - np.log(sizes.sum() + smoothing * len(sizes))
         if settings.nb_type == "complement":
             sums = sums.sum(axis=1, keepdims=True) - sums
-        if settings.nb_type == "bernoulli":
-            totals = sizes + 2 * smoothing
-        else:
-            totals = sums.sum(axis=0) + smoothing * len(sums)
+        presence = settings.nb_type == "bernoulli"
+        totals = sizes + 2 * smoothing if presence else sums.sum(axis=0) + smoothing * len(sums)
         theta = np.log(sums + smoothing) - np.log(totals)
         return cls.from_mllib(pi, -theta if settings.nb_type == "complement" else theta, settings)
 

@@ -11,14 +11,13 @@ from textcat_spark.classifiers.naive_bayes import NaiveBayes, equivalent_rows
 from textcat_spark.engine.files import Location
 from textcat_spark.engine.mllib import WeightedRows, fit_naive_bayes
 from textcat_spark.errors import UserError
-from textcat_spark.evaluation.trials import Trial
 from textcat_spark.evaluation.tuning import Tuning
 from textcat_spark.examples import TrainingSet
 from textcat_spark.learning.learner import Learner, weigh
 from textcat_spark.learning.model import Model
 from textcat_spark.runs.tables import REDUCT
 from textcat_spark.selection.vocabulary import Vocabulary
-from textcat_spark.settings import ReductionSettings
+from textcat_spark.settings import FitSettings, ReductionSettings
 
 
 @dataclass(frozen=True)
@@ -46,14 +45,15 @@ def reduce(learner: Learner, selected: Vocabulary, settings: ReductionSettings) 
 
 def fit(learner: Learner, vocabulary: Vocabulary, tuning: Tuning, mllib_folder: Location | None) -> Model:
     weights, data = weigh(learner.counts(vocabulary), vocabulary, tuning.trial.settings)
-    classifier = _fit_classifier(data, tuning.trial, mllib_folder)
+    classifier = fit_classifier(tuning.trial.classifier, data, tuning.trial.settings, mllib_folder)
     return Model(learner.classes, vocabulary.terms, weights, classifier, tuning.calibration)
 
 
-def _fit_classifier(data: TrainingSet, trial: Trial, mllib_folder: Location | None) -> Classifier:
-    settings = trial.settings
-    if trial.classifier is not NaiveBayes:
-        return trial.classifier.fit(data, settings)
+def fit_classifier(
+    kind: type[Classifier], data: TrainingSet, settings: FitSettings, mllib_folder: Location | None
+) -> Classifier:
+    if kind is not NaiveBayes:
+        return kind.fit(data, settings)
     assert settings.nb_type and settings.smoothing
     sums, sizes = data.class_sums, data.class_sizes.tolist()
 

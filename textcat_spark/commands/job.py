@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 from textcat_spark.engine.files import Location, locate
 from textcat_spark.engine.session import prepare
@@ -33,7 +33,7 @@ class Work(ExitStack):
         super().__init__()
         self.manifest: dict[str, Any] = {"settings": {}, "notes": [], "stages": {}}
 
-    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> bool:
+    def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> Literal[False]:
         super().__exit__(kind, error, trace)
         # Spark wraps an error raised in a task in pages of traceback.
         if error and (raised := re.search(r"^textcat_spark\.errors\.UserError: (.+)", str(error), re.MULTILINE)):

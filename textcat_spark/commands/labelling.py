@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyspark.sql.types import StructField
 
 from textcat_spark.commands.job import Job
 from textcat_spark.engine.spark import TaskTotals
@@ -26,12 +27,12 @@ class Layout:
 
     run_id: str
     verdicts: Verdicts = Verdicts()  # noqa: RUF009
-    kept: tuple[pa.Field, ...] = ()
+    kept: tuple[StructField, ...] = ()
 
     @property
     def schema(self) -> pa.Schema:
         names = [pa.field(name, pa.string()) for name in ("source", "id", "label")]
-        return pa.schema([*names, *self.verdicts.schema, pa.field("run_id", pa.string()), *self.kept])
+        return pa.schema([*names, *self.verdicts.schema, pa.field("run_id", pa.string())])
 
     def rows(self, scored: Scored) -> pa.Table:
         documents, verdicts = scored.documents, self.verdicts(scored)
@@ -44,7 +45,7 @@ class Layout:
             zip(verdicts.column_names, verdicts.columns, strict=True),
             run_id=pa.repeat(self.run_id, len(documents)),
         )
-        return pa.table({name: columns[name] for name in self.schema.names})
+        return pa.table({name: columns[name] for name in (*self.schema.names, *(field.name for field in self.kept))})
 
 
 def write_predictions(job: Job, labelled: Parts[tuple[pa.Table, Any]], layout: Layout) -> list[Any]:
@@ -58,7 +59,7 @@ def write_predictions(job: Job, labelled: Parts[tuple[pa.Table, Any]], layout: L
             yield table
         totals.report(total)
 
-    write_large(job.folder / "predictions", labelled, tables, layout.schema)
+    write_large(job.folder / "predictions", labelled, tables, layout.schema, layout.kept)
     return [total for total in totals.collect() if total is not None]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
-from pyspark.sql.pandas.types import to_arrow_schema
+from pyspark.sql.types import StringType, StructField
 
 from textcat_spark.commands.accounting import record_intake, rejected_rows, write_rejected
 from textcat_spark.commands.job import Job, Path
@@ -46,7 +46,7 @@ def predict(run: Path, data: Inputs, output: Path | None = None, *, config: Conf
         return write_prediction_run(run, listed(data), output, settings).table("predictions")
     prepare(settings)
     _, layout, labelled = _label(None, run, listed(data), settings)
-    return typed_frame(labelled, lambda items: (item[0] for item in items), layout.schema)
+    return typed_frame(labelled, lambda items: (item[0] for item in items), layout.schema, layout.kept)
 
 
 def write_prediction_run(run: Path, inputs: list[Any], output: Path, settings: PredictSettings) -> Run:
@@ -71,7 +71,7 @@ def _label(
     trained, recipe, model = open_trained(run, job)
     corpus = open_text(job, inputs, settings, "optional", settings.keep_columns)
     layout = Layout(trained.run_id, Verdicts(settings.top_n, settings.explain))
-    kept = [*([pa.field("text", pa.string())] if corpus.keeps_text else []), *to_arrow_schema(corpus.kept)]
+    kept = [*([StructField("text", StringType())] if corpus.keeps_text else []), *corpus.kept]
     for column in kept:
         if column.name.lower() in layout.schema.names:
             raise UserError(f"--keep-columns cannot carry {column.name}, which predictions already have. Rename it.")

@@ -32,7 +32,7 @@ EXCERPT_CHARACTERS = 200
 
 
 def listed(data: Inputs) -> list[Any]:
-    inputs = list(data) if isinstance(data, list | tuple) else [data]
+    inputs: list[Any] = list(data) if isinstance(data, list | tuple) else [data]
     for item in inputs:
         if not isinstance(item, str | os.PathLike | DataFrame):
             raise UserError(f"An input must be a path or a Spark DataFrame, not a {type(item).__name__}.")

@@ -83,6 +83,6 @@ class Splitter:
             "test": split.testing.census.documents,
         }
         if self.test:
-            sides = (side.blocks.map(lambda block: block.chosen_hashes) for side in (split.testing, split.training))
-            if shared := count_shared(*sides, documents=split.documents.intake.used):
+            tested, trained = (side.blocks.map(lambda b: b.chosen_hashes) for side in (split.testing, split.training))
+            if shared := count_shared(tested, trained, split.documents.intake.used):
                 job.note(f"{shared:,} test documents are also training documents, which flatters the scores.")

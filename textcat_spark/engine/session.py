@@ -1,24 +1,27 @@
 """Start Spark. Our settings only fill gaps: whatever was submitted or configured wins."""
 
 import os
-import shlex
 import shutil
 import sys
+import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import psutil
 from pyspark import SparkConf, SparkContext
 from pyspark import __version__ as spark_version
+from pyspark.errors import PySparkRuntimeError
+from pyspark.java_gateway import launch_gateway
 from pyspark.sql import SparkSession
 
-from textcat_spark.errors import UserError
+from textcat_spark.errors import GateError, UserError
 from textcat_spark.settings import SparkSettings
 
 DEFAULTS = {
     "spark.app.name": "textcat-spark",
-    "spark.ui.showConsoleProgress": "false",
     # Cached blocks are already compact, and most data flows through Python in large pieces.
     "spark.rdd.compress": "false",
     "spark.buffer.size": str(1 << 20),
@@ -42,7 +45,7 @@ LOCAL_DEFAULTS = {
 # Spark 3.5 bounds Arrow batches in rows alone. This many of the largest documents stay under Arrow's 2 GiB.
 ROWS_PER_BATCH_ON_SPARK_3 = 128
 
-_one_job = False
+_job_log: Path | None = None
 _requested = SparkSettings()
 
 
@@ -62,20 +65,31 @@ def prepare(settings: SparkSettings) -> None:
 
 @contextmanager
 def one_job() -> Iterator[None]:
-    """For a process that ends with its job. A session that starts inside is stopped."""
-    global _one_job
-    _one_job, earlier = True, running()
+    """For a process that ends with its job. A session that starts inside is stopped.
+
+    Its JVM writes to a file instead of the terminal, and the file is kept only after an unforeseen failure.
+    """
+    global _job_log
+    earlier = running()
+    _job_log = log = Path(tempfile.gettempdir(), f"textcat-spark-{uuid.uuid4().hex}.log")
+    keep_log = False
     try:
         yield
+    except Exception as error:
+        if keep_log := log.exists() and not isinstance(error, UserError | GateError):
+            error.add_note(f"Spark's own log is in {log}")
+        raise
     finally:
-        _one_job = False
+        _job_log = None
         if not earlier and (spark := running()):
             spark.stop()
+        if not keep_log:
+            log.unlink(missing_ok=True)
 
 
 def session(settings: SparkSettings | None = None, short_job: bool = False) -> SparkSession:
     """The running session, or a new one. `short_job` trades the JVM's peak speed for a quicker start."""
-    spark = running() or _start(settings or _requested, short_job or _one_job)
+    spark = running() or _start(settings or _requested, short_job or _job_log is not None)
     rows_per_batch = "spark.sql.execution.arrow.maxRecordsPerBatch"
     if spark_version.startswith("3.") and spark.conf.get(rows_per_batch, None) is None:
         spark.conf.set(rows_per_batch, ROWS_PER_BATCH_ON_SPARK_3)
@@ -83,12 +97,13 @@ def session(settings: SparkSettings | None = None, short_job: bool = False) -> S
 
 
 def _start(settings: SparkSettings, short_job: bool) -> SparkSession:
-    if not submitted():
-        _prepare_jvm(settings, short_job)
-    SparkContext._ensure_initialized()
+    launch = not submitted() and SparkContext._gateway is None
+    SparkContext._ensure_initialized(gateway=_launch_jvm(settings, short_job) if launch else None)
     conf = SparkConf()
-    if settings.master and not submitted():
-        conf.setMaster(settings.master)
+    if not submitted():
+        conf.set("spark.ui.showConsoleProgress", "false")  # Spark takes any Python parent for its shell
+        if settings.master:
+            conf.setMaster(settings.master)
     defaults = dict(DEFAULTS)
     master = conf.get("spark.master") or "local[*]"
     if master.startswith("local"):
@@ -112,8 +127,8 @@ def _logging_is_configured(conf: SparkConf) -> bool:
     return "log4j" in (conf.get("spark.driver.extraJavaOptions") or "") or any(Path(folder).glob("log4j2.*s"))
 
 
-def _prepare_jvm(settings: SparkSettings, short_job: bool) -> None:
-    """These go through the environment because it ranks below spark-defaults.conf."""
+def _launch_jvm(settings: SparkSettings, short_job: bool) -> Any:
+    """Its options go through the environment because it ranks below spark-defaults.conf."""
     beside_python = Path(sys.prefix, "java", "lib", "jvm")  # where scripts/setup.sh puts one
     if beside_python.is_dir():
         os.environ["JAVA_HOME"] = str(beside_python)
@@ -124,10 +139,18 @@ def _prepare_jvm(settings: SparkSettings, short_job: bool) -> None:
     os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{_heap_megabytes()}m")
     if not settings.master or settings.master.startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    options = [f"-Dlog4j2.configurationFile={Path(__file__).with_name('log4j2.properties').as_uri()}"]
     if short_job:
-        options.append("-XX:TieredStopAtLevel=1")
-    os.environ["SPARK_SUBMIT_OPTS"] = f"{shlex.join(options)} {os.environ.get('SPARK_SUBMIT_OPTS', '')}"
+        os.environ["SPARK_SUBMIT_OPTS"] = f"-XX:TieredStopAtLevel=1 {os.environ.get('SPARK_SUBMIT_OPTS', '')}"
+    if _job_log is None:
+        return launch_gateway()
+    with _job_log.open("xb") as log:
+        try:
+            return launch_gateway(popen_kwargs={"stdout": log, "stderr": log})
+        except PySparkRuntimeError:
+            said = " ".join(_job_log.read_text(errors="replace").split())[:400]
+            raise UserError(
+                f"Spark did not start. It needs Java 17 or later; check JAVA_HOME. It said: {said}"
+            ) from None
 
 
 def _heap_megabytes() -> int:

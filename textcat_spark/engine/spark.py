@@ -122,7 +122,7 @@ def spread(items: list[T]) -> Parts[T]:
 
 def executors_see(folder: Location) -> bool:
     """False for a driver's private disk, where Spark would commit a table without its rows."""
-    if not isinstance(folder, LocalPath) or session().sparkContext.master.startswith("local"):
+    if not isinstance(folder, LocalPath) or str(session().sparkContext.master).startswith("local"):
         return True
     return all(spread([folder.path] * cores(session())).map(os.path.isdir).collect())
 

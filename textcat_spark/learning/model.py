@@ -48,7 +48,7 @@ class Model:
             return each_block(lambda block: map(finish, self.score(block)))
         light = replace(self, classifier=replace(classifier, shards=LocalParts([])))
         queries = each_block(lambda block: ((query, query[1]) for query in light._queries(block)))
-        return classifier.score_parts(queries).map(lambda done: finish(Scored(light, *done[0], done[1])))
+        return classifier.score_parts(queries).map(lambda done: finish(Scored(light, done[0][0], done[0][1], done[1])))
 
     def _queries(self, block: Block) -> Iterator[Query]:
         if not len(block):

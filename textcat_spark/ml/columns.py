@@ -52,7 +52,7 @@ def arrow_function(function: Callable[[pa.StringArray], pa.Array], returns: Data
         def on_arrow(texts: pa.Array) -> pa.Array:
             return function(texts)
 
-        return F.arrow_udf(on_arrow, returns)
+        return F.arrow_udf(on_arrow, returns)  # type: ignore[call-overload]
 
     def on_pandas(texts: pd.Series) -> pd.Series:  # before Spark 4.1
         result = function(pa.array(texts, pa.string()))

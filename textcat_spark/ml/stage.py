@@ -59,7 +59,7 @@ class Stage(HasInputCol, MLReadable, MLWritable):
 
     @classmethod
     def read(cls) -> DefaultParamsReader:
-        return _Reader(cls)
+        return _Reader(cls)  # type: ignore[arg-type]
 
 
 class _Writer(DefaultParamsWriter):

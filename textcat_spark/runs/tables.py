@@ -1,12 +1,13 @@
 """The parquet tables of a run: their schemas, and the two ways to write one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructField, StructType
 
 from textcat_spark.engine.files import Location
 from textcat_spark.engine.spark import Tables, to_frame
@@ -48,13 +49,26 @@ def read_small(folder: Location) -> pa.Table:
     return pq.ParquetFile(pa.BufferReader((folder / "part-00000.parquet").read())).read(use_threads=False)
 
 
-def typed_frame(parts: Parts[T], tables: Callable[[Iterator[T]], Tables], schema: pa.Schema) -> DataFrame:
+def typed_frame(
+    parts: Parts[T], tables: Callable[[Iterator[T]], Tables], schema: pa.Schema, carried: Sequence[StructField] = ()
+) -> DataFrame:
+    """`carried` columns came from Spark, and go back untouched."""
+
     def typed(items: Iterator[T]) -> Tables:
-        return (table.select(schema.names).cast(schema) for table in tables(items))
+        for table in tables(items):
+            own = table.select(schema.names).cast(schema)
+            names = [field.name for field in carried]
+            yield pa.table([*own.columns, *table.select(names).columns], [*schema.names, *names])
 
-    return to_frame(parts, typed, from_arrow_schema(schema, prefer_timestamp_ntz=True))
+    return to_frame(parts, typed, StructType([*from_arrow_schema(schema), *carried]))
 
 
-def write_large(folder: Location, parts: Parts[T], tables: Callable[[Iterator[T]], Tables], schema: pa.Schema) -> None:
+def write_large(
+    folder: Location,
+    parts: Parts[T],
+    tables: Callable[[Iterator[T]], Tables],
+    schema: pa.Schema,
+    carried: Sequence[StructField] = (),
+) -> None:
     """From the executors, a file for each partition."""
-    typed_frame(parts, tables, schema).write.parquet(folder.uri)
+    typed_frame(parts, tables, schema, carried).write.parquet(folder.uri)

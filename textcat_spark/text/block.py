@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import xxhash
 from scipy import sparse
 
-from textcat_spark.arrays import encode, positions
+from textcat_spark.arrays import encode, positions, string_parts
 from textcat_spark.text.analyzer import analyze
 from textcat_spark.text.recipe import Recipe
 
@@ -127,20 +127,21 @@ def block_sized(batches: Iterable[pa.RecordBatch], recipe: Recipe) -> Iterator[p
     pending: list[pa.RecordBatch] = []
     size = documents = 0
     for batch in batches:
-        for start in range(0, len(batch), BLOCK_DOCUMENTS):
-            piece = batch[start : start + BLOCK_DOCUMENTS]
-            if size >= limit * 3 // 4 or documents + len(piece) > BLOCK_DOCUMENTS:
+        bounds, start = string_parts(batch["text"])[1], 0
+        while start < len(batch):
+            filled = int(np.searchsorted(bounds, int(bounds[start]) + limit - size))
+            end = min(filled, start + BLOCK_DOCUMENTS - documents, len(batch))
+            pending.append(batch[start:end])
+            size, documents, start = size + int(bounds[end] - bounds[start]), documents + end - start, end
+            if size >= limit or documents == BLOCK_DOCUMENTS:
                 yield pa.Table.from_batches(pending)
                 pending, size, documents = [], 0, 0
-            pending.append(piece)
-            size += piece["text"].nbytes
-            documents += len(piece)
     if pending:
         yield pa.Table.from_batches(pending)
 
 
 def blocks_of_texts(texts: pa.StringArray, recipe: Recipe) -> Iterator[Block]:
     """For bare strings, where null is the empty text."""
-    batches = pa.table({"text": texts.cast(pa.string()).fill_null("")}).to_batches(1024) if len(texts) else []
+    batches = pa.table({"text": texts.cast(pa.string()).fill_null("")}).to_batches() if len(texts) else []
     for table in block_sized(batches, recipe):
         yield Block.from_texts(table["text"].combine_chunks(), pa.table({"label": pa.nulls(len(table))}), recipe)

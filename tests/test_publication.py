@@ -1,0 +1,188 @@
+"""A run is complete or visibly not, whatever happens to its job."""
+
+import json
+import os
+import shutil
+import time
+
+import pytest
+from samples import SEGMENTED, TEXTBOOK, corpus, frame, manifest, snapshot, verdicts
+
+from textcat_spark import GateError, UserError, evaluate, load_model, open_run, predict, train
+from textcat_spark.engine.files import LocalPath, locate
+from textcat_spark.runs import lock
+from textcat_spark.runs.history import prune
+from textcat_spark.runs.publication import Publication
+
+
+class Killed(BaseException):
+    pass
+
+
+def begin(folder, name, overwrite=True):
+    publication = Publication(locate(folder), "train", name, overwrite)
+    for file in ("model/a", "model/b", "metrics.json"):
+        (publication.staging / file).write(name.encode())
+    return publication
+
+
+def finish(publication, name, passed=True):
+    heading = {"format": "textcat-spark", "format_version": 1, "command": "train", "run_id": name}
+    publication.publish(heading | {"finished": f"{time.time():.6f}", "passed": passed})
+    publication.close()
+
+
+def publish(folder, name, passed=True, overwrite=True):
+    finish(begin(folder, name, overwrite), name, passed)
+
+
+def abandon(publication):
+    """As if its process had died an hour ago."""
+    held = publication._lock
+    held._released.set()
+    held._heart.join()
+    if held.held:
+        os.utime(held._file.path, (time.time() - 3600,) * 2)
+
+
+def current(folder):
+    run = open_run(folder)
+    assert {(run.part("model") / name).read() for name in "ab"} == {run.run_id.encode()}
+    return run.run_id
+
+
+@pytest.mark.parametrize("earlier", [True, False])
+def test_a_kill_at_any_step_leaves_a_whole_run_and_the_retry_succeeds(tmp_path, monkeypatch, earlier):
+    outcomes = set()
+    for steps in range(1000):
+        folder = tmp_path / str(steps)
+        if earlier:
+            publish(folder, "old")
+        publication, left = begin(folder, "new"), iter(range(steps))
+        with monkeypatch.context() as patch:
+            for name in ("write", "delete", "move", "copy"):
+                real = getattr(LocalPath, name)
+
+                def mortal(*arguments, real=real, left=left):
+                    if next(left, None) is None:
+                        raise Killed
+                    return real(*arguments)
+
+                patch.setattr(LocalPath, name, mortal)
+            try:
+                finish(publication, "new")
+                break
+            except Killed:
+                abandon(publication)
+        try:
+            outcome = current(folder)
+        except UserError as error:
+            assert not earlier and "incomplete" in str(error)
+            outcome = None
+        if (folder / "manifest.json").exists():  # what other tools read is whole too
+            assert (folder / "model" / "b").read_text() == manifest(folder)["run_id"]
+        outcomes.add(outcome)
+        publish(folder, "retry", overwrite=outcome is not None)
+        assert current(folder) == "retry"
+        assert sorted(path.name for path in folder.iterdir()) == ["manifest.json", "metrics.json", "model"]
+    assert outcomes == {"old" if earlier else None, "new"}
+
+
+def test_two_jobs_cannot_share_an_output(tmp_path, monkeypatch):
+    monkeypatch.setattr(lock, "HEARTBEAT_SECONDS", 0.05)
+    first = begin(tmp_path / "run", "first")
+    late = Publication(locate(tmp_path / "run"), "train", "late", overwrite=False)
+    with pytest.raises(UserError, match="Another job is writing"):
+        begin(tmp_path / "run", "second")
+    finish(first, "first")
+    with pytest.raises(UserError, match="already exists"):
+        _ = late.staging
+    late.close()
+    assert current(tmp_path / "run") == "first"
+
+
+def test_a_stalled_job_that_lost_its_output_publishes_nothing(tmp_path):
+    stalled = begin(tmp_path, "stalled")
+    abandon(stalled)
+    publish(tmp_path, "second")
+    with pytest.raises(RuntimeError, match="took over"):
+        finish(stalled, "stalled")
+    stalled.close()
+    assert current(tmp_path) == "second"
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_only_our_own_folders_are_replaced(trained, tmp_path, overwrite):
+    shutil.copytree(trained, tmp_path / "models" / "run")
+    (tmp_path / "data" / "model").mkdir(parents=True)
+    (tmp_path / "data" / "manifest.json").write_text('{"name": "an app"}')
+    (tmp_path / "data" / "a.tsv").write_text("label\ttext\na\tx\nb\ty\n")
+    data, before = tmp_path / "data" / "a.tsv", snapshot(tmp_path)
+    for inputs, output in [
+        (data, data),
+        (data, data.parent),
+        (trained.parent / "corpus.parquet", data.parent),
+        (data, tmp_path / "models"),
+        (data.parent, data.parent / "run"),
+    ]:
+        with pytest.raises(UserError, match="Choose another"):
+            train(inputs, output, overwrite=overwrite)
+    for model in (trained, tmp_path / "models" / "run"):
+        with pytest.raises(UserError, match="Choose another"):
+            predict(model, data, tmp_path / "models" / "run", overwrite=overwrite)
+    assert snapshot(tmp_path) == before
+
+
+def test_a_parent_stands_for_its_newest_good_run_and_keeps_the_last_n(tmp_path):
+    for name in "dcb":
+        publish(tmp_path / name, name)
+    publish(tmp_path / "failed", "failed", passed=False)
+    abandon(begin(tmp_path / "crashed", "crashed"))
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "d" / "notes.txt").write_text("mine")
+    assert (current(tmp_path), current(tmp_path / "d")) == ("b", "d")
+    assert prune(locate(tmp_path), "train", keep=2) == ["d", "crashed"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["b", "c", "d", "failed", "mine"]
+    assert [path.name for path in (tmp_path / "d").iterdir()] == ["notes.txt"]
+
+
+def test_a_failed_gate_keeps_its_report_and_the_earlier_model(spark, trained, tmp_path):
+    shutil.copytree(trained, tmp_path / "run")
+    with pytest.raises(GateError, match=r"accuracy is 0\.\d+, below --min-accuracy 0\.99") as failure:
+        train(
+            frame(spark, corpus(signal=0)), tmp_path / "run", overwrite=True, min_accuracy=0.99, **SEGMENTED, **TEXTBOOK
+        )
+    assert failure.value.run.part("report.html").exists()
+    assert load_model(tmp_path).run.run_id == manifest(trained)["run_id"]
+
+
+def test_damaged_and_newer_runs_are_refused_by_name(trained, tmp_path):
+    def flip(path):
+        data = bytearray(path.read_bytes())
+        data[len(data) // 2] ^= 255
+        path.write_bytes(data)
+
+    newer = json.dumps(manifest(trained) | {"format_version": 2})
+    for name, harm, message in [
+        ("newer", lambda run: (run / "manifest.json").write_text(newer), "has format version 2"),
+        ("cut", lambda run: (run / "manifest.json").write_text("{"), "is damaged: manifest.json"),
+        ("lost", lambda run: (run / "model" / "text.json").unlink(), "is damaged: model/text.json is missing"),
+        ("flipped", lambda run: flip(run / "model" / "classifier.npz"), "is damaged: its model"),
+    ]:
+        harm(shutil.copytree(trained, tmp_path / name))
+        with pytest.raises(UserError, match=f"{name} {message}"):
+            load_model(tmp_path / name)
+
+
+def test_everything_works_on_another_hadoop_file_system(spark, trained, tmp_path):
+    spark.sparkContext._jsc.hadoopConfiguration().set("fs.viewfs.mounttable.runs.link./data", tmp_path.as_uri())
+    shutil.copy(trained.parent / "corpus.parquet", tmp_path)
+    shutil.copytree(trained, tmp_path / "m [1] 100%" / "01")
+    (tmp_path / "stop.txt").write_text("unheard\n")
+    root = "viewfs://runs/data"
+    settings = TEXTBOOK | {"segmenter": "whitespace", "stopwords": f"{root}/stop.txt", "keep_runs": 1}
+    run = train(f"{root}/corpus.parquet", f"{root}/m [1] 100%/01", overwrite=True, **settings)
+    assert run.run_id != manifest(trained)["run_id"]
+    assert verdicts(tmp_path / "m [1] 100%" / "01") == verdicts(trained)
+    measured = evaluate(f"{root}/m [1] 100%", f"{root}/corpus.parquet", f"{root}/out")
+    assert measured.table("predictions").where(f"run_id = '{run.run_id}'").count() == 400
