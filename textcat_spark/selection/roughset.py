@@ -9,11 +9,13 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 
+from textcat_spark.arrays import row_numbers
 from textcat_spark.examples import Examples, TrainingSet
 from textcat_spark.parts import TASK_BYTES, Parts
 from textcat_spark.selection.groups import Coding, Rows, bring_together
@@ -53,10 +55,10 @@ def _reduce(counts: TrainingSet, settings: ReductionSettings) -> Reduct:
 
 def _over_groups(table: TrainingSet, coding: Coding, terms: np.ndarray, job: Callable[[Rows], T]) -> Parts[T]:
     """Apply `job` to the summed rows of the groups that `terms` make."""
-    sums = table.parts.map(lambda part: coding.rows(part, terms).summed())
-    if sums.partitions == 1:
-        return sums.gather(lambda pieces: job(pieces[0] if len(pieces) == 1 else Rows.stack(pieces).summed()))
-    return bring_together(sums, lambda rows: job(rows.summed()))
+    rows = table.parts.map(lambda part: coding.rows(part, terms))
+    if rows.partitions > 1:
+        rows = rows.map(Rows.summed)  # far less to shuffle, and no group is too large for a task
+    return bring_together(rows, lambda whole: job(whole.summed()))
 
 
 def _conflicts(rows: Rows) -> int:
@@ -100,7 +102,7 @@ def _survey(rows: Rows, coding: Coding, n_classes: int) -> Survey:
     # Summing the rivals of a term's holders counts a pair of two holders twice. It should count once if
     # their values differ, and otherwise not at all.
     gains = coding.by_term(rivals @ rows.counts) - both_hold - same_value
-    entries, is_open = rows.counts.sum(axis=1), rivals > 0
+    entries, is_open = rows.counts @ np.ones(rows.counts.shape[1], np.int64), rivals > 0
     open_classes = np.bincount(rows.labels, rows.sizes * is_open, n_classes).astype(np.int64)
     largest_group = (adder @ (entries + rows.sizes)).max(initial=0)
     return Survey(gains, open_classes, int(entries[is_open].sum()), int(largest_group))
@@ -119,19 +121,21 @@ def _johnson(table: TrainingSet, coding: Coding, taken: list[int], wanted: int) 
         taken, wanted = [*taken, best], wanted - steps[-1][1]
         # Most documents are settled after a few terms. Without them the rest soon fits in one task.
         rest = replace(table, class_sizes=survey.open_classes, n_entries=survey.open_entries)
-        if wanted > 0 and rest.n_bytes < 0.7 * table.n_bytes and 24 * survey.largest_group < TASK_BYTES:
-            break
-    else:
-        return steps
-    parts = bring_together(table.parts.map(lambda part: coding.rows(part, terms)), _open_documents)
-    return steps + replace(rest, parts=parts).iterate(lambda rest: _johnson(rest, coding, taken, wanted))
+        worth_moving = rest.n_bytes < 0.7 * table.n_bytes and 20 * survey.largest_group < TASK_BYTES
+        if wanted > 0 and worth_moving:
+            rest = replace(rest, parts=_without_settled(table, coding, terms))
+            return steps + rest.iterate(partial(_johnson, coding=coding, taken=taken, wanted=wanted))
+    return steps
 
 
-def _open_documents(documents: Rows) -> Examples:
-    _, groups = np.unique(documents.keys, return_inverse=True)
-    lowest, highest = _ranges(groups, documents.labels, len(groups))
-    kept = documents.take(np.flatnonzero((lowest < highest)[groups]))
-    return Examples(kept.counts, kept.labels, kept.keys.view(np.uint64))
+def _without_settled(table: TrainingSet, coding: Coding, terms: np.ndarray) -> Parts[Examples]:
+    def still_open(documents: Rows) -> Examples:
+        _, groups = np.unique(documents.keys, return_inverse=True)
+        lowest, highest = _ranges(groups, documents.labels, len(groups))
+        kept = documents.take(np.flatnonzero((lowest < highest)[groups]))
+        return Examples(kept.counts, kept.labels, kept.keys.view(np.uint64))
+
+    return bring_together(table.parts.map(lambda part: coding.rows(part, terms)), still_open)
 
 
 def _core(table: TrainingSet, coding: Coding, candidates: np.ndarray) -> np.ndarray:
@@ -150,7 +154,7 @@ def _variants(part: Examples, coding: Coding, terms: np.ndarray) -> Rows:
     keys = coding.rows(part, np.arange(coding.n_terms)).keys
     wanted = np.repeat(np.isin(np.arange(coding.n_terms), terms), coding.bins)
     entries = np.flatnonzero(wanted[part.vectors.indices])
-    owners = np.searchsorted(part.vectors.indptr, entries, side="right") - 1
+    owners = row_numbers(part.vectors.indptr)[entries]
     columns = part.vectors.indices[entries]
     bounds = np.concatenate([np.zeros(len(part), np.int64), np.arange(len(entries) + 1)])
     ones = np.ones(len(part) + len(entries), np.int8)
@@ -177,9 +181,7 @@ def _sole_differences(variants: Rows, bins: int) -> np.ndarray:
     lowest, highest = _ranges(case_of, variants.labels[holds], len(cases))
     # Where both the values and the classes vary, some pair differs in both.
     values_vary = np.less(*_ranges(case_of, values, len(cases))) | (highest_without[case_groups] >= 0)
-    classes_vary = np.minimum(lowest, lowest_without[case_groups]) < np.maximum(
-        highest, highest_without[case_groups]
-    )
+    classes_vary = np.minimum(lowest, lowest_without[case_groups]) < np.maximum(highest, highest_without[case_groups])
     return np.unique(case_terms[values_vary & classes_vary])
 
 

@@ -5,15 +5,15 @@ They are either in this task's memory or spread over partitions. Both kinds give
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from textcat_spark.classifiers.c45.splits import Histogram, candidates, choose, entry_keys
-from textcat_spark.classifiers.c45.tree import Split, Tree, Value
+from textcat_spark.classifiers.c45.tree import Split, Tree, Value, rounded
 from textcat_spark.examples import Examples, TrainingSet
-from textcat_spark.parts import TASK_BYTES, LocalParts
+from textcat_spark.parts import TASK_BYTES, LocalParts, Parts
 
 
 class Documents(ABC):
@@ -24,7 +24,7 @@ class Documents(ABC):
         if isinstance(data.parts, LocalParts):
             whole = Examples.stack(data.parts.collect())
             return InMemory(_Table.of(whole, data.n_classes), np.arange(len(whole)))
-        return Spread(data, data, ())
+        return Spread(data.parts, data, ())
 
     @abstractmethod
     def best_split(self) -> Split | None: ...
@@ -61,7 +61,7 @@ class _Table:
 
     @staticmethod
     def of(part: Examples, n_classes: int) -> "_Table":
-        vectors = part.vectors.astype(Value, copy=False)
+        vectors = rounded(part.vectors)
         return _Table(vectors, vectors.tocsc(), entry_keys(part, n_classes), part.labels, n_classes)
 
     def histogram(self, rows: np.ndarray) -> Histogram:
@@ -113,7 +113,7 @@ Path = tuple[tuple[Split, bool], ...]  # the splits from the root, each with whe
 class Spread(Documents):
     """Each answer is one pass over the partitions, which picks out the node's documents by its path."""
 
-    def __init__(self, root: TrainingSet, data: TrainingSet, path: Path) -> None:
+    def __init__(self, root: Parts[Examples], data: TrainingSet, path: Path) -> None:
         self.root, self.data, self.path = root, data, path
         self.class_sizes = data.class_sizes
 
@@ -133,14 +133,16 @@ class Spread(Documents):
 
     def divide(self, split: Split) -> tuple[Documents, Documents]:
         n_classes = self.data.n_classes
-        low, high = self._follow(split, False), self._follow(split, True)
-        measures = high.data.parts.map(
-            lambda part: np.append(np.bincount(part.labels, minlength=n_classes), part.vectors.nnz)
-        ).reduce(np.add)
+        low_path, high_path = (*self.path, (split, False)), (*self.path, (split, True))
+
+        def measure(part: Examples) -> np.ndarray:
+            high = _on_path(part, high_path)
+            return np.append(np.bincount(high.labels, minlength=n_classes), high.vectors.nnz)
+
+        measures = self.root.map(measure).reduce(np.add)
         sizes, entries = measures[:-1], int(measures[-1])
-        return low._sized(self.class_sizes - sizes, self.data.n_entries - entries), high._sized(
-            sizes, entries
-        )
+        low = self._child(low_path, self.class_sizes - sizes, self.data.n_entries - entries)
+        return low, self._child(high_path, sizes, entries)
 
     def leaf_counts(self, tree: Tree) -> tuple[np.ndarray, np.ndarray]:
         n_classes = self.data.n_classes
@@ -152,19 +154,15 @@ class Spread(Documents):
     def for_one_task(self) -> TrainingSet | None:
         return self.data if self.data.n_bytes <= TASK_BYTES else None
 
-    def _follow(self, split: Split, goes_high: bool) -> "Spread":
-        path = (*self.path, (split, goes_high))
-        parts = self.root.parts.map(lambda part: _on_path(part, path))
-        return Spread(self.root, replace(self.data, parts=parts), path)
-
-    def _sized(self, class_sizes: np.ndarray, n_entries: int) -> "Spread":
-        return Spread(self.root, replace(self.data, class_sizes=class_sizes, n_entries=n_entries), self.path)
+    def _child(self, path: Path, class_sizes: np.ndarray, n_entries: int) -> "Spread":
+        parts = self.root.map(lambda part: _on_path(part, path))
+        return Spread(self.root, TrainingSet(parts, class_sizes, self.data.n_terms, n_entries), path)
 
 
 def _on_path(part: Examples, path: Path) -> Examples:
     """The documents that follow `path`, in time that does not grow with its length."""
     vectors = part.vectors
-    floors, ceilings = np.full((2, vectors.shape[1]), [[-np.inf], [np.inf]])
+    floors, ceilings = np.full(vectors.shape[1], -np.inf), np.full(vectors.shape[1], np.inf)
     for (term, threshold), goes_high in path:
         if goes_high:
             floors[term] = max(floors[term], threshold)

@@ -14,7 +14,7 @@ from scipy.special import ndtri
 
 from textcat_spark.classifiers.c45.documents import Documents
 from textcat_spark.classifiers.c45.splits import can_split
-from textcat_spark.classifiers.c45.tree import Split, Tree, Value
+from textcat_spark.classifiers.c45.tree import Split, Tree, rounded
 from textcat_spark.examples import TrainingSet
 
 CONFIDENCE = 0.25
@@ -69,7 +69,7 @@ def _leaf(documents: Documents) -> Subtree:
 
 
 def _grow(documents: Documents) -> Call:
-    """The pruned tree of `documents`. Pruning works upwards, so each node is pruned as soon as it is grown."""
+    """The pruned tree of `documents`. Pruning works upwards, so a node is pruned once it is grown."""
     leaf = _leaf(documents)
     if not can_split(documents.class_sizes):
         return leaf
@@ -136,7 +136,7 @@ def _with_seen_thresholds(tree: Tree, data: TrainingSet) -> Tree:
     inner = np.flatnonzero(tree.jumps)
 
     def nearest(vectors: sparse.csr_array) -> np.ndarray:
-        columns, seen = vectors.astype(Value, copy=False).tocsc(), np.minimum(midpoints, 0)
+        columns, seen = rounded(vectors).tocsc(), np.minimum(midpoints, 0)
         for node in inner:
             values = columns.data[slice(*columns.indptr[terms[node] : terms[node] + 2])]
             seen[node] = values.max(where=values.astype(float) <= midpoints[node], initial=0)

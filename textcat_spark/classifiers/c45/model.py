@@ -29,7 +29,7 @@ class C45(Tree, Classifier):
         return np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
 
     def support(self, vectors: sparse.csr_array, winners: np.ndarray, rivals: np.ndarray) -> sparse.csr_array:
-        """How far the log-odds moved at each node where a term was frequent enough to send the document high."""
+        """How far the log-odds moved at each node where a term sent the document high."""
         inner = np.flatnonzero(self.jumps)
         parents = np.zeros(len(self), np.int64)
         parents[inner + self.jumps[inner]] = inner
@@ -51,7 +51,7 @@ class C45(Tree, Classifier):
     def rules(self, terms: Sequence[str], labels: Sequence[str]) -> str:
         """The tree as if / elif / else. A leaf shows its class, and its training documents that are of it.
 
-        The smaller branch is nested and the larger continues the list, so indentation stays under log₂(nodes).
+        The smaller branch is nested and the larger continues the list, so nesting stays under log₂(nodes).
         """
         lines: list[str] = []
         pending: list[tuple[Tree, str, str]] = [(self, "", "if")]

@@ -6,10 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from textcat_spark.arrays import with_values
+
 # Values are rounded to this wherever they meet a threshold, in training and in prediction alike.
 Value = np.float32
 DENSE_VALUES = 1 << 22  # how much of a matrix is made dense at a time
 LOOK_AHEAD = 32
+
+
+def rounded(vectors: sparse.csr_array) -> sparse.csr_array:
+    # Not `vectors.astype`, which sorts in place the indices that other matrices may share.
+    return with_values(vectors, vectors.data.astype(Value, copy=False))
 
 
 class Split(NamedTuple):
@@ -60,10 +67,8 @@ class Tree:
         if len(self) == 1 or n_documents == 0:
             return np.zeros(n_documents, np.int64)
         step = max(DENSE_VALUES // n_terms, 1)
-        blocks = (
-            vectors[i : i + step] if step < n_documents else vectors for i in range(0, n_documents, step)
-        )
-        return np.concatenate([self._descend(block.astype(Value, copy=False).toarray()) for block in blocks])
+        blocks = (vectors[i : i + step] if step < n_documents else vectors for i in range(0, n_documents, step))
+        return np.concatenate([self._descend(rounded(block).toarray()) for block in blocks])
 
     def _descend(self, values: np.ndarray) -> np.ndarray:
         # A document lacks most terms, so it mostly goes low, which is to the next node. Many nodes are tested

@@ -1,0 +1,68 @@
+"""Training sets from plain arrays: in one task, over pretend partitions, and on Spark."""
+
+import functools
+import itertools
+from contextlib import nullcontext
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from textcat_spark.examples import Examples, TrainingSet
+from textcat_spark.parts import LocalParts, Parts
+
+
+def in_task(values, labels, n_classes=None):
+    """The vectors are read-only and their columns out of order, as an algorithm must be ready for."""
+    backwards = sparse.csr_array(values, dtype=float)[:, ::-1].sorted_indices()
+    columns = backwards.shape[1] - 1 - backwards.indices
+    vectors = sparse.csr_array((backwards.data, columns, backwards.indptr), shape=backwards.shape)
+    vectors.data.flags.writeable = vectors.indices.flags.writeable = False
+    labels = np.asarray(labels)
+    part = Examples(vectors, labels, np.arange(len(labels), dtype=np.uint64))
+    sizes = np.bincount(labels, minlength=n_classes or 0)
+    return TrainingSet(LocalParts([part]), sizes, vectors.shape[1], vectors.nnz)
+
+
+def partitioned(data, monkeypatch, task_bytes, spark=None):
+    """`data` in uneven parts, one of them empty, with tasks that hold only `task_bytes`."""
+    for module in ("examples", "selection.roughset", "classifiers.c45.documents"):
+        monkeypatch.setattr(f"textcat_spark.{module}.TASK_BYTES", task_bytes)
+    [whole] = data.parts.collect()
+    order = np.random.default_rng(0).permutation(len(whole))
+    parts = [whole.take(rows) for rows in np.split(order, [0, len(whole) // 3])]
+    if spark is None:
+        return replace(data, parts=Partitions([[part] for part in parts]))
+    from textcat_spark.engine.spark import SparkParts
+
+    return replace(data, parts=SparkParts(spark.sparkContext.parallelize(parts, 2)))
+
+
+class Partitions(Parts):
+    """Divides the work as Spark would, without the cost of a job for each pass."""
+
+    width = 2
+
+    def __init__(self, lists):
+        self.lists = lists
+
+    @property
+    def partitions(self):
+        return len(self.lists)
+
+    def map_partitions(self, function):
+        return Partitions([list(function(iter(items))) for items in self.lists])
+
+    def reduce(self, merge):
+        return functools.reduce(merge, self.collect())
+
+    def collect(self):
+        return list(itertools.chain(*self.lists))
+
+    def shuffle(self, buckets, combine):
+        return Partitions([[item] for item in LocalParts(self.collect()).shuffle(buckets, combine).collect()])
+
+    def cached(self):
+        return nullcontext(self)
+
+    union = against = None
