@@ -1,6 +1,8 @@
 """Bytes to text. This is the only place that detects an encoding."""
 
 import codecs
+import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import IO
 
@@ -10,17 +12,21 @@ from textcat_spark.engine.files import locate
 from textcat_spark.errors import UserError
 
 # Left to choose among every encoding it knows, chardet misreads ordinary Chinese and English files.
-CANDIDATES = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252"]
+CANDIDATES = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252"]
 # Files that are said to be in these encodings routinely hold characters of the superset.
 SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "ascii": "utf-8", "utf-8-sig": "utf-8"}
 CHUNK_BYTES = 256 << 10
 # How far into a file to look for its first character outside ASCII.
 SEARCH_BYTES = 64 << 20
+PASSAGE = re.compile(rb".{400}[^\n]*|.+", re.DOTALL)
+PASSAGES = 25
 
 
 def detect(data: bytes) -> str:
     found = chardet.detect(data, include_encodings=CANDIDATES, compat_names=False)["encoding"]
-    return _codec(found or "gb18030")  # chardet takes GBK with NUL bytes for a binary file
+    if found is None and b"\0" in data:  # stray NUL bytes make chardet take a text for a binary file
+        return detect(data.replace(b"\0", b""))
+    return _codec(found or "gb18030")
 
 
 def _codec(encoding: str) -> str:
@@ -46,16 +52,18 @@ def read_text(path: str) -> str:
 
 
 def stream_encoding(stream: IO[bytes], encoding: str | None) -> str:
-    """The encoding of a file that may be large. A long start in plain ASCII says nothing, and is passed."""
+    """The encoding of a file of many records, judged on its first lines that are not plain ASCII."""
     if encoding:
         return _codec(encoding)
     for _ in range(SEARCH_BYTES // CHUNK_BYTES):
         sample = stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES)
-        if b"\0" in sample:
-            return detect(sample)
+        if b"\0" in sample and (whole := detect(sample)).startswith("utf-16"):  # its lines cannot be cut as bytes
+            return whole
         if not sample.isascii():
-            lines = (sample + stream.read(CHUNK_BYTES)).splitlines(keepends=True)
-            return detect(b"".join(line for line in lines if not line.isascii()))
+            lines = b"\n".join(line for line in sample.splitlines() if not line.isascii())
+            # One damaged byte makes chardet answer cp1252, which must not decide for a million rows.
+            answers = Counter(map(detect, PASSAGE.findall(lines)[:PASSAGES]))
+            return max(answers, key=lambda answer: (answers[answer], answer != "cp1252"))
     return "utf-8"
 
 

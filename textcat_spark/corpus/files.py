@@ -61,18 +61,20 @@ class File:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        with open_stream(self.location) as stored:
-            yield from self.content(stored)
+        with open_stream(self.location) as stored, self.content(stored) as stream:
+            yield stream
 
+    @contextmanager
     def content(self, stored: IO[bytes]) -> Iterator[IO[bytes]]:
-        """Yield this file's own bytes once, as a stream, given what is stored at its location."""
+        """This file's own bytes, given what is stored at its location."""
         if self.member is None:
             yield decompressed(stored)
             return
-        for name, _, stream in members(stored):
+        for name, _, opened in members(stored):
             if name == self.member:
-                yield decompressed(stream())
+                yield decompressed(opened())
                 return
+        raise FileNotFoundError(f"{self.name} is no longer in it")
 
 
 def decompressed(stream: Any) -> IO[bytes]:

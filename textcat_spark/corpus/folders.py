@@ -134,7 +134,10 @@ def _content(name: str, opened: Callable[[], IO[bytes]]) -> Content:
 
 
 def _read_local(decoder: Decoder, paths: list[tuple[str, str]]) -> Batches:
-    yield decoder.records([_content(name, partial(open, path, "rb")) for name, path in paths])
+    def content(name: str, path: str) -> Content:
+        return _content(name, lambda: open(path, "rb"))
+
+    yield decoder.records([content(name, path) for name, path in paths])
 
 
 def _read_fetched(decoder: Decoder, fetched: list[tuple[str, bytes | None]]) -> Batches:

@@ -91,25 +91,17 @@ def find_grid(rows: list[Row], settings: InputSettings, separator: str = " ", fi
     place = None if settings.header is False else _header_place(body, settings)
     if place is None:
         return _grid_without_header(body, separator, first_row)
-    number, header = numbered[place]
+    (number, header), data = numbered[place], body[place + 1 :]
     # Unnamed columns on the right count only if they are in real use; otherwise a text spilled into them.
-    width = max(_length(header), _usual(list(map(_length, body[place + 1 :]))) if _filled(header) > 1 else 0)
-    cells = [cell.strip() for cell in header[: min(width, len(header))]]
+    width = max(_length(header), _usual(list(map(_length, data))) if _filled(header) > 1 else 0)
+    cells = [cell.strip() for cell in header[:width]]
     names = [
         name if name and name not in cells[:index] else f"{name} ({index + 1})" if name else str(index + 1)
         for index, name in enumerate(cells)
     ]
-    if (
-        not _filled(header[:1])
-        or len(header) + 1 != _usual(list(map(len, body[place + 1 :])))
-        or not _numbered(body[place + 1 :])
-    ):
-        return Grid(tuple(names), tuple(header), number + 1, separator=separator)
-    return Grid(("row name", *names), tuple(header), number + 1, separator=separator)  # as R writes tables
-
-
-def _numbered(rows: list[Row]) -> bool:
-    return [row[0] for row in rows[:3]] == ["1", "2", "3"]
+    if all(row[0] == str(n) and len(row) > len(header) for n, row in enumerate(data[:5], 1)) and data:
+        names.insert(0, "row number")  # R writes no name above it
+    return Grid(tuple(names), tuple(header), number + 1, separator=separator)
 
 
 def _grid_without_header(rows: list[Row], separator: str, first_row: int) -> Grid:
@@ -121,11 +113,17 @@ def _grid_without_header(rows: list[Row], separator: str, first_row: int) -> Gri
     if separator == " " or lengths.count(width) < 0.9 * len(lengths):
         width = 2 if separator == " " else lengths[len(lengths) // 20]
     width = max(2, min(width, max(map(_length, rows))))
-    overflow = None
-    if width == 2:
-        firsts, lasts = {row[0] for row in rows}, {row[_length(row) - 1] for row in rows}
-        overflow = "1" if len(firsts) > len(lasts) else "2"
+    overflow = _text_side(rows, separator) if width == 2 else None
     return Grid(tuple(str(n + 1) for n in range(width)), (), first_row, overflow, separator)
+
+
+def _text_side(rows: list[Row], separator: str) -> str:
+    """Which of two columns is the text: the one whose end of the row varies more."""
+    firsts, lasts = [row[0] for row in rows], [row[_length(row) - 1] for row in rows]
+    # The last word of a sentence can be as regular as a label, if it is a full stop.
+    if separator == " " and could_be_labels(firsts) and not all(map(is_number, lasts)):
+        return "2"
+    return "1" if len(set(firsts)) > len(set(lasts)) else "2"
 
 
 def _filled(row: Row) -> int:

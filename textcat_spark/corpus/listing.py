@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from textcat_spark.corpus.checks import check_expansion
 from textcat_spark.corpus.decoding import decode, detect
 from textcat_spark.corpus.files import ARCHIVE, File, members, reading
-from textcat_spark.engine.files import Entry, Location, locate
-from textcat_spark.engine.hadoop_input import open_stream
+from textcat_spark.engine.files import Entry, HadoopPath, Location, locate
+from textcat_spark.engine.hadoop_input import check_listable, check_locale, open_stream
 from textcat_spark.errors import UserError
 
 JUNK = {
@@ -24,7 +24,8 @@ JUNK = {
 # Junk only at the top of a corpus: in a class folder these may be documents.
 NOTES = re.compile(
     r"(read_?me|licen[sc]e|copying|notice|changelog|citation|说明)([._-].*)?"
-    r"|(class(es)?|labels?|categories)([_-]?(names?|list|map))?\.(txt|names)|dataset_infos?\.json",
+    r"|(class(es)?|labels?|categories)(\.(txt|names)|[_-]?(names?|list|map|index|2id)\w*\.\w+)"
+    r"|dataset_infos?\.json",
     re.IGNORECASE,
 )
 
@@ -44,10 +45,13 @@ class Listing:
 def list_input(path: str, skipped: Counter[str]) -> list[Listing]:
     """Nothing if the path matches nothing; more than one listing only for a glob of archives."""
     location = locate(path)
+    if isinstance(location, HadoopPath):
+        check_locale(location.path)
     with reading(path):
         entry = location.entry()
         # A path that exists is never a pattern, whatever characters it holds.
         root, entries = _glob(location) if entry is None else (location, list(_files(entry)))
+    check_listable(root)
     if entry is None and not entries:
         return []
     if entries and (entry is None or not entry.is_folder) and all(ARCHIVE.search(e.location.name) for e in entries):
@@ -67,7 +71,8 @@ def _files(entry: Entry) -> Iterator[Entry]:
 
 def _glob(pattern: Location) -> tuple[Location, list[Entry]]:
     """The folder above the first wildcard, and the files in whatever matches."""
-    root, steps = pattern, []
+    root = pattern
+    steps: list[str] = []
     while re.search(r"[*?\[{]", root.path) and not root.exists() and root.parent != root:
         steps.insert(0, root.name)
         root = root.parent

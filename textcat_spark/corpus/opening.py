@@ -3,7 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -12,13 +12,14 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
+from textcat_spark.corpus.columns import plain
 from textcat_spark.corpus.documents import FIELDS, cleaned, evenly_sized
 from textcat_spark.corpus.files import File, reading
 from textcat_spark.corpus.folders import folder_work
 from textcat_spark.corpus.frames import catalog_table, columnar_feed, frame_feed
 from textcat_spark.corpus.listing import Listing, list_input, shared_depth
 from textcat_spark.corpus.request import Findings, Request
-from textcat_spark.corpus.tables import FORMAT_OF_SUFFIX, open_table
+from textcat_spark.corpus.tables import FORMAT_OF_SUFFIX, Table, is_data_file, open_table
 from textcat_spark.corpus.work import Feed, Work, feeds
 from textcat_spark.engine.spark import Batches
 from textcat_spark.errors import UserError
@@ -123,20 +124,28 @@ def _open_listing(listing: Listing, request: Request, findings: Findings) -> lis
         return [columnar_feed(listing, format, request, findings)]
     if format == "folder" or not (format or listing.single or _holds_tables(listing, request)):
         return folder_work(listing, request, findings)
-    work: list[Work] = []
-    for file in listing.files:
-        if (table := open_table(file, request)) is None:
-            findings.skipped["empty file"] += 1
-            continue
-        work.append(table)
-        if table.encoding:
-            findings.encodings[str(file)] = table.encoding
-        described = {"path": request.source, "format": table.format, **table.columns.described()}
-        if not findings.inputs or not described.items() <= findings.inputs[-1].items():
-            findings.inputs.append(described | {"files": 0, "bytes": 0})
-        findings.inputs[-1]["files"] += 1
-        findings.inputs[-1]["bytes"] += file.size
-    return work
+    tables = [table for file in listing.files if (table := open_table(file, request))]
+    if empty := len(listing.files) - len(tables):
+        findings.skipped["empty file"] += empty
+    if not tables:
+        return []
+    _check_alike(tables)
+    findings.encodings |= {str(table.file): table.encoding for table in tables if table.encoding}
+    described = {"path": request.source, "format": tables[0].format, **tables[0].columns.described()}
+    findings.inputs.append(described | {"files": len(tables), "bytes": sum(t.file.size for t in tables)})
+    return list(tables)
+
+
+def _check_alike(tables: list[Table]) -> None:
+    """A file that is unlike the others in its folder is probably not data."""
+    first = tables[0]
+    for table in tables[1:]:
+        if list(map(plain, table.columns.text)) != list(map(plain, first.columns.text)):
+            raise UserError(
+                f"The text is in column {first.columns.text[0]!r} of {first.file} but in column "
+                f"{table.columns.text[0]!r} of {table.file}. If both are data, give each as an input of its own; "
+                "if not, name only the data files."
+            )
 
 
 def _columnar_format(files: list[File]) -> str | None:
@@ -163,8 +172,6 @@ def _holds_tables(listing: Listing, request: Request) -> bool:
         return False
     if largest.suffix in FORMAT_OF_SUFFIX or request.settings.separator or request.settings.text_column:
         return True
-    try:
-        table = open_table(largest, replace(request, needs_labels=False, keep=()))
-    except UserError:
-        return request.needs_labels and request.alone and depth == 0  # then the refusal says what to pass
-    return table is not None and table.columns.label is not None and table.format != "lines"
+    # Were they documents they would have no labels, so the table reader's refusal is the more useful one.
+    unlabelled = request.needs_labels and request.alone and depth == 0
+    return is_data_file(largest, request, if_unclear=unlabelled)

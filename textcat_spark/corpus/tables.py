@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import IO
 
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textcat_spark.corpus import layouts
-from textcat_spark.corpus.columns import SAMPLE_ROWS, Chooser, Columns, Sample
+from textcat_spark.corpus.columns import LABEL_NAMES, SAMPLE_ROWS, Chooser, Columns, Sample, could_be_labels, plain
 from textcat_spark.corpus.decoding import CHUNK_BYTES, stream_encoding, utf8_chunks
 from textcat_spark.corpus.delimited import Block
 from textcat_spark.corpus.documents import is_blank, records, row_ids, undecodable
@@ -28,6 +28,7 @@ FORMAT_OF_SUFFIX |= dict.fromkeys(["xlsx", "xlsm", "xls", "ods"], "xlsx")
 SEPARATOR_OF_FORMAT: dict[str | None, str] = {"csv": ",", "tsv": "\t"}
 # The start of a file is this much, and more while its lines are too long to compare.
 HEAD_LINES, MAX_HEAD_BYTES = 50, 4 << 20
+MIN_DATA_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Table:
         return getattr(self.layout, "encoding", None)
 
     def blocks(self, stored: IO[bytes]) -> Iterator[Block]:
-        for stream in self.file.content(stored):
+        with self.file.content(stored) as stream:
             yield from self.layout.blocks(stream)
 
     def records(self, block: Block) -> pa.RecordBatch:
@@ -92,6 +93,21 @@ def open_table(file: File, request: Request) -> Table | None:
     if format != "text":
         return _table(file, format, layout, blocks, request)
     return _table_or_lines(file, layout, blocks, request, layouts.plain_lines(head, encoding))
+
+
+def is_data_file(file: File, request: Request, if_unclear: bool) -> bool:
+    """Whether a file holds labelled rows. A document may have a few lines that look like them."""
+    try:
+        table = open_table(file, replace(request, needs_labels=False, keep=()))
+    except UserError:
+        return if_unclear
+    if table is None or table.columns.label is None:
+        return False
+    if not isinstance(table.layout, Delimited) or plain(table.columns.label) in LABEL_NAMES:
+        return True
+    with reading(file), file.open() as stream:
+        labels = _sample(table.layout, list(itertools.islice(table.layout.blocks(stream), 1)))[table.columns.label]
+    return if_unclear or (len(labels) >= MIN_DATA_ROWS and could_be_labels(labels))
 
 
 def _head(chunks: Iterator[bytes]) -> bytes:
@@ -163,16 +179,15 @@ def _table(file: File, format: str, layout: Layout, blocks: list[Block], request
     columns = Chooser(str(file), layout.names, sample, request).choose()
     if isinstance(layout, Json):
         layout = replace(layout, label=columns.label)
-    elif isinstance(layout, Delimited | Sheet):
-        # Surplus cells are surely part of the text only if no other column could have held the separator.
-        others = (
-            [name for name in layout.names if name not in (columns.label, columns.id) and sample()[name]]
-            if len(layout.names) > 2
-            else list(columns.text)
-        )
-        if len(others) == 1 and others[0] in columns.text and (len(layout.names) <= 2 or others[0] == layout.names[-1]):
-            layout = replace(layout, grid=replace(layout.grid, overflow=others[0]))
+    elif isinstance(layout, Delimited | Sheet) and (overflow := _overflow(layout.names, columns)):
+        layout = replace(layout, grid=replace(layout.grid, overflow=overflow))
     return Table(request.source, file, format, layout, columns)
+
+
+def _overflow(names: Sequence[str], columns: Columns) -> str | None:
+    """Surplus cells are surely part of the text only if no other column could have held the separator."""
+    free = [name for name in names if name not in (columns.label, columns.id)]
+    return free[0] if free == list(columns.text[:1]) else None
 
 
 def _sample(layout: Layout, blocks: list[Block]) -> Sample:

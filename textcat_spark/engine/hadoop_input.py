@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 from py4j.protocol import Py4JJavaError
@@ -106,14 +107,29 @@ def check_visible(root: Location, locations: Iterable[Location]) -> None:
 
 def check_locale(path: str) -> None:
     """A JVM with no locale cannot name local files outside ASCII, and lists them as ? or not at all."""
-    if path.isascii() or not path.startswith(("/", "file:", "viewfs:")):
-        return
-    jvm: Any = session()._jvm
-    if "utf" not in (encoding := jvm.System.getProperty("sun.jnu.encoding")).lower():
+    if not path.isascii() and path.startswith(("/", "file:", "viewfs:")) and not _names_are_utf8():
         raise UserError(
-            f"Java was started in a locale ({encoding}) that cannot name {path}. "
+            f"Java was started in a locale that cannot name {path}. "
             "Set LC_ALL=C.UTF-8 in the environment of spark-submit."
         )
+
+
+def check_listable(location: Location) -> None:
+    """A mount table can lead to a local disk, where such a JVM leaves those names out of its listings."""
+    if not isinstance(location, HadoopPath) or not location.path.startswith("viewfs:") or _names_are_utf8():
+        return
+    try:
+        target = location.system.resolvePath(location.java).toUri()
+    except Py4JJavaError:  # missing, or a folder of the mount table itself
+        return
+    if target.getScheme() == "file":
+        for path in Path(target.getPath()).rglob("*"):
+            check_locale(str(path))
+
+
+def _names_are_utf8() -> bool:
+    jvm: Any = session()._jvm
+    return "utf" in jvm.System.getProperty("sun.jnu.encoding").lower()
 
 
 def estimated_bytes(frame: DataFrame) -> int | None:

@@ -1,0 +1,67 @@
+from collections import namedtuple
+
+import pytest
+from pyspark.sql.types import StringType, StructField, StructType
+
+from textcat_spark.corpus import open_corpus
+from textcat_spark.corpus.documents import FIELDS, cleaned
+from textcat_spark.corpus.files import File
+from textcat_spark.corpus.request import Request
+from textcat_spark.corpus.tables import open_table
+from textcat_spark.engine.files import locate
+from textcat_spark.settings import InputSettings
+
+Read = namedtuple("Read", "corpus rows")
+
+
+@pytest.fixture
+def read(spark):
+    """Open inputs and run their one pass, as a command does."""
+
+    def run(*inputs, labels="required", keep=(), **settings):
+        inputs = [each if hasattr(each, "schema") else str(each) for each in inputs]
+        corpus = open_corpus(inputs, InputSettings(**settings), labels=labels, keep_columns=keep)
+        schema = StructType([StructField(name, StringType()) for name in FIELDS] + corpus.kept.fields)
+        return Read(corpus, corpus.frame.mapInArrow(corpus.documents, schema).collect())
+
+    return run
+
+
+@pytest.fixture
+def parse(tmp_path):
+    """The records of one table file, read as a task would read them but with no Spark job."""
+
+    def run(content, name="data.csv", labels="required", **settings):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        request = Request(name, InputSettings(**settings), labels == "required")
+        table = open_table(File(locate(path), name, path.stat().st_size), request)
+        with path.open("rb") as stored:
+            batches = [cleaned(table.records(block), request.needs_labels) for block in table.blocks(stored)]
+        return [row for batch in batches for row in batch.to_pylist()]
+
+    return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write {relative path: text or bytes} into a folder."""
+
+    def run(files, folder="corpus"):
+        for name, content in files.items():
+            path = tmp_path / folder / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / folder
+
+    return run
+
+
+@pytest.fixture
+def viewfs(spark, tmp_path):
+    """`tmp_path`, on a Hadoop file system that is not file:."""
+    table = f"t{abs(hash(tmp_path))}"
+    key = f"fs.viewfs.mounttable.{table}.link./data"
+    spark.conf.set(key, tmp_path.as_uri())
+    yield f"viewfs://{table}/data"
+    spark.conf.unset(key)

@@ -1,0 +1,268 @@
+"""Whole inputs, through Spark."""
+
+import gzip
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyspark
+import pytest
+
+from textcat_spark.corpus import check_rejects, checks, open_corpus, work
+from textcat_spark.errors import UserError
+from textcat_spark.settings import InputSettings
+
+TEXTS = {"體育": "球隊在主場贏得了這場重要的比賽", "財經": "銀行今天宣布調整存款和貸款的利率"}
+ROWS = sorted((label, f"{text}，第{n}篇") for label, text in TEXTS.items() for n in range(6))
+CSV = "label,text\n" + "".join(f"{label},{text}\n" for label, text in ROWS)
+JSON = [{"label": label, "text": text} for label, text in ROWS]
+
+
+def documents(encoding="utf-8"):
+    return {f"{label}/{n}.txt": text.encode(encoding) for n, (label, text) in enumerate(ROWS)}
+
+
+def by_source(rows):
+    found = {}
+    for row in rows:
+        assert row.reason is None, row
+        found.setdefault(row.source, []).append((row.label, row.text))
+    return {source: sorted(pairs) for source, pairs in found.items()}
+
+
+def opened(*inputs, keep=(), **settings):
+    return open_corpus(list(map(str, inputs)), InputSettings(**settings), labels="required", keep_columns=keep)
+
+
+@pytest.fixture
+def every_format(write, tmp_path):
+    """The names in `tmp_path` of one corpus saved in many ways."""
+    for encoding in ("utf-8", "utf-16", "gbk", "big5"):
+        write(documents(encoding), encoding)
+    for kind in ("zip", "gztar", "xztar"):
+        shutil.make_archive(str(tmp_path / "packed"), kind, tmp_path, "gbk")
+    files = {
+        "a [1] {x} 100%.csv": CSV.encode("gbk"),
+        "b.csv": CSV.encode("utf-16"),
+        "c.csv.gz": gzip.compress(CSV.encode()),
+        "d.json": json.dumps(JSON),
+        "parts/part-00000": "\n".join(map(json.dumps, JSON[:5])),
+        "parts/part-00001": "\n".join(map(json.dumps, JSON[5:])),
+        "parts/part-00002": "",
+        "parts/_SUCCESS": "",
+        "download/data.csv": CSV,
+        "download/README.md": "About, this\n",
+        "download/classes.txt": "體育\n財經\n",
+    }
+    write(files, ".")
+    shutil.make_archive(str(tmp_path / "download"), "zip", tmp_path, "download")
+    pq.write_table(pa.Table.from_pylist(JSON), tmp_path / "e [1] %41.parquet")
+    return sorted(os.listdir(tmp_path))
+
+
+def test_one_corpus_in_every_format(spark, read, tmp_path, every_format):
+    frame = spark.read.parquet(str(tmp_path / "e*"))
+    frame.createOrReplaceTempView("corpus_view")
+    frame.write.orc(str(tmp_path / "orc"))
+    inputs = [str(tmp_path / name) for name in [*every_format, "orc", "gbk/*/*.txt", "{b,z}.csv"]]
+    corpus, rows = read(*inputs, "corpus_view", frame)
+    assert by_source(rows) == dict.fromkeys([*inputs, "corpus_view", "dataframe"], ROWS)
+    assert corpus.encodings[str(tmp_path / "b.csv")] == "utf-16"
+    assert {row.encoding for row in rows if row.source.endswith("/gbk")} == {"gb18030"}
+    assert "e [1] %41.parquet:12" in {row.id for row in rows}
+    json.dumps(corpus.inputs)
+
+
+def test_every_format_on_another_file_system(read, viewfs, every_format):
+    inputs = [f"{viewfs}/{name}" for name in every_format if name not in ("utf-8", "utf-16", "big5")]
+    assert by_source(read(*inputs).rows) == dict.fromkeys(inputs, ROWS)
+
+
+@pytest.mark.parametrize("hadoop", [False, True])
+def test_every_file_of_a_folder_is_accounted_for(read, write, viewfs, hadoop):
+    nul = (TEXTS["體育"] + "\0\0\0" + TEXTS["財經"]).encode
+    used = {"a/_a.txt": "one", "a/B.TXT": "two", "a/deep/er/c": "three", "_other/d %20[.txt": "four"}
+    used |= {"a/gbk": nul("gbk"), "a/big5": nul("big5"), "a/utf8": nul(), "a/readme.txt": "five"}
+    rejected = {"a/zero": "", "a/p.jpg": b"\xff\xd8", "stray.txt": "six", "a/huge": b"x" * (16 << 20) + b"x"}
+    junk = dict.fromkeys(["README", ".DS_Store", "a/Thumbs.db", ".git/config"], "junk")
+    folder = write(used | rejected | junk)
+    corpus, rows = read(f"{viewfs}/corpus" if hadoop else folder)
+    assert len(rows) == len(used) + len(rejected)
+    assert {row.id: (row.label, row.text) for row in rows if not row.reason} == {
+        name: (name.split("/")[0], text if isinstance(text, str) else nul().decode()) for name, text in used.items()
+    }
+    assert {row.id: row.reason for row in rows if row.reason} == {
+        "a/zero": "empty text",
+        "a/p.jpg": "not a text file",
+        "stray.txt": "no label",
+        "a/huge": "document over 16 MB",
+    }
+    assert corpus.skipped == {"hidden file": 2, "system file": 1, "readme, licence or class list": 1}
+
+
+def test_many_small_files_make_few_tasks(spark, write):
+    folder = write({f"{n % 3}/{n}": "word " * 50 for n in range(1500)})
+    assert opened(folder).frame.rdd.getNumPartitions() == 2
+
+
+def test_class_folders_as_separate_inputs_and_a_flat_folder(read, write):
+    folder = write(documents())
+    assert sorted((row.label, row.text) for row in read(*folder.iterdir()).rows) == ROWS
+    flat = write({"a.txt": "Dear Sir,\tthank you for the long letter\nYours,\tme and all the others", "b": ""}, "flat")
+    rows = read(flat, labels="optional").rows
+    assert [(row.id, row.label, row.reason) for row in rows] == [("a.txt", None, None), ("b", None, "empty text")]
+
+
+def test_a_zip_from_chinese_windows(read, tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("AAAA/1.txt", "one")
+        archive.writestr("BBBB/2.txt", "two")
+    data = (tmp_path / "a.zip").read_bytes()
+    data = data.replace(b"AAAA", "体育".encode("gbk")).replace(b"BBBB", "财经".encode("gbk"))
+    (tmp_path / "a.zip").write_bytes(data)
+    assert {row.label for row in read(tmp_path / "a.zip").rows} == {"体育", "财经"}
+
+
+@pytest.mark.parametrize("road", ["shared", "shuffled", "hadoop"])
+def test_a_large_table_is_spread_and_keeps_its_row_numbers(read, write, viewfs, monkeypatch, road):
+    if road == "shuffled":
+        monkeypatch.setattr(work, "SHARED_FILE_BYTES", 0)
+    texts = [f"line {n}\n{'word ' * 40}" for n in range(8000)]
+    folder = write({"a.csv": "label,text\n" + "".join(f'{n % 2},"{text}"\n' for n, text in enumerate(texts))})
+    corpus, rows = read(f"{viewfs}/corpus/a.csv" if road == "hadoop" else folder / "a.csv")
+    assert sorted((row.id, row.text) for row in rows) == sorted((f"a.csv:{n}", t) for n, t in enumerate(texts, 2))
+    assert corpus.frame.rdd.getNumPartitions() == 2
+
+
+def test_a_file_cut_short_fails_the_run_by_name(read, write):
+    data = gzip.compress(("label,text\n" + "".join(f"{n % 2},{'word ' * 20}{n}\n" for n in range(20_000))).encode())
+    corpus = opened(write({"a.csv.gz": data[:-100]}) / "a.csv.gz")
+    tasks = pa.RecordBatch.from_pylist([row.asDict() for row in corpus.frame.collect()])
+    reasons = Counter(r for batch in corpus.documents([tasks]) for r in batch["reason"].drop_null().to_pylist())
+    with pytest.raises(UserError, match=r"Cannot read .*a\.csv\.gz"):
+        check_rejects(20_000, reasons, 1)
+
+
+def test_partitioned_parquet(read, tmp_path):
+    table = pa.table({"label": ["01", "1", "x y"], "Content": ["a", "b", "c"], "stars": [1, 2, 3]})
+    pq.write_to_dataset(table, tmp_path / "p", ["label"], basename_template="{i}.parquet")
+    corpus, rows = read(tmp_path / "p", keep=["stars", "text", "id"])
+    assert sorted((row.label, row.text, row.stars) for row in rows) == [("01", "a", 1), ("1", "b", 2), ("x y", "c", 3)]
+    assert "label=01/0.parquet:1" in {row.id for row in rows}
+    assert (corpus.kept.simpleString(), corpus.keeps_text) == ("struct<stars:bigint>", True)
+
+
+def test_one_row_group_still_keeps_every_core_busy(spark, tmp_path):
+    texts = [os.urandom(500).hex() for _ in range(1000)]
+    pq.write_table(pa.table({"label": ["a", "b"] * 500, "text": texts}), tmp_path / "a.parquet")
+    before = spark.conf.get("spark.sql.files.maxPartitionBytes")
+    sizes = opened(tmp_path / "a.parquet").frame.selectExpr("spark_partition_id()").collect()
+    assert min(Counter(sizes).values()) > 400 and len(set(sizes)) == 2
+    assert spark.conf.get("spark.sql.files.maxPartitionBytes") == before
+
+
+def test_dataframe_rejects(spark, read):
+    frame = spark.sql(
+        """select * from values (1, array(1.0d), 'fine'), (2, array(1d, 2d), 'two'), (3, null, 'none'),
+        (4, array(1d), null), (5, array(1d), repeat('x', 17000000)), (6, array(2d), cast(x'636166e9' as string))
+        as t(id, label, text)"""
+    )
+    assert sorted((row.id, row.label, row.text, row.reason) for row in read(frame).rows) == [
+        ("1", "1", "fine", None),
+        ("2", None, "two", "several labels"),
+        ("3", None, "none", "no label"),
+        ("4", "1", "", "empty text"),
+        ("5", "1", "", "document over 16 MB"),
+        ("6", "2", "café", None),
+    ]
+
+
+def test_a_stream(spark, write):
+    stream = spark.readStream.text(str(write({"a.txt": "one\ntwo\n"})))
+    corpus = open_corpus([stream], InputSettings(), labels="optional")
+    schema = "source string, id string, label string, text string, reason string, encoding string"
+    writer = corpus.frame.mapInArrow(corpus.documents, schema).writeStream.format("memory")
+    writer.queryName("streamed_documents").trigger(availableNow=True).start().awaitTermination()
+    assert sorted(row.text for row in spark.table("streamed_documents").collect()) == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    ("files", "settings", "message"),
+    [
+        ({}, {}, "does not exist"),
+        ({".DS_Store": "x"}, {}, "holds no documents"),
+        ({"a.csv": ""}, {}, "is empty"),
+        ({"a.txt": "one", "b.txt": "two"}, {}, "no class folders"),
+        ({"train/a/1": "x", "test/a/2": "y"}, {}, "look like splits"),
+        ({"a.csv": CSV, "b.csv": "label,title\n1,x y\n"}, {}, "name only the data files"),
+        ({"a.parquet": "x", "_delta_log/0.json": "{}"}, {}, "Delta"),
+        ({"a.parquet": "not parquet"}, {}, "cannot read .* as parquet"),
+        ({"a.csv": "label,text,source\n1,x,y\n"}, {"keep": ["source"]}, "cannot keep 'source'"),
+        ({"a.csv": CSV}, {"keep": ["year"]}, "no column 'year'"),
+    ],
+)
+def test_refusals_name_the_cause(spark, write, files, settings, message):
+    with pytest.raises(UserError, match=message):
+        opened(write(files), **settings)
+
+
+def test_an_archive_that_expands_too_far(tmp_path, monkeypatch):
+    monkeypatch.setattr(checks, "EXPANSION_ALLOWANCE", 1000)
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("a/1.txt", " " * 1_000_000)
+    with pytest.raises(UserError, match="expands to over 200 times"):
+        opened(tmp_path / "a.zip")
+
+
+SUBMITTED = """
+import json, sys
+from textcat_spark.corpus import open_corpus
+from textcat_spark.corpus.documents import FIELDS
+from textcat_spark.errors import UserError
+from textcat_spark.settings import InputSettings
+
+def labels(path):
+    try:
+        corpus = open_corpus([path], InputSettings(), labels="required")
+    except UserError as error:
+        return str(error)
+    rows = corpus.frame.mapInArrow(corpus.documents, ",".join(name + " string" for name in FIELDS)).collect()
+    return sorted(row.label for row in rows)
+
+print(json.dumps([labels(path) for path in sys.argv[1:]]))
+"""
+
+
+def test_chinese_folder_names_under_a_scheduler_with_no_locale(write, tmp_path):
+    folder = write(documents("gbk"))
+    pq.write_table(pa.Table.from_pylist(JSON), write({"x": ""}, "p") / "新闻.parquet")
+    (tmp_path / "p" / "x").unlink()
+    (tmp_path / "job.py").write_text(SUBMITTED)
+    home = Path(pyspark.__file__).parent
+    bare = {"PATH": os.environ["PATH"], "SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable}
+    bare |= {"SPARK_LOCAL_IP": "127.0.0.1", "JAVA_HOME": os.environ.get("JAVA_HOME", "")}
+    mount = f"spark.hadoop.fs.viewfs.mounttable.m.link./data={tmp_path.as_uri()}"
+    inputs = [folder, tmp_path / "p", "viewfs://m/data/corpus"]
+    command = [
+        home / "bin/spark-submit",
+        "--driver-java-options",
+        "-XX:TieredStopAtLevel=1",
+        "--master",
+        "local[1]",
+        "--conf",
+        mount,
+        tmp_path / "job.py",
+        *inputs,
+    ]
+    done = subprocess.run(command, env=bare, cwd=tmp_path, capture_output=True, text=True, check=True)
+    local, *through_java = json.loads(next(line for line in done.stdout.splitlines() if line.startswith("[[")))
+    assert local == [label for label, _ in ROWS]
+    for result in through_java:  # Java on macOS names files in UTF-8 whatever the locale
+        assert result == local or "LC_ALL=C.UTF-8" in result
