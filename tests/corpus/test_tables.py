@@ -142,7 +142,7 @@ def test_cells_are_what_was_written_wherever_the_chunks_end(rows, size):
 
 
 def test_each_reject_has_its_row_and_reason(parse):
-    content = "label,text,year\na,fine,1\n\nb, ,2\n,no label,3\na,one, too many,4\nalone\n"
+    content = "label,text,year\na,fine,1\n\nb, ,2\n#N/A,no label,3\na,one, too many,4\nalone\n"
     assert [(record["id"], record["reason"]) for record in parse(content)] == [
         ("data.csv:2", None),
         ("data.csv:4", "empty text"),
@@ -153,7 +153,7 @@ def test_each_reject_has_its_row_and_reason(parse):
 
 
 def test_numbers_are_one_class_however_stored(parse):
-    lines = [f'{{"text": "t", "label": {label}}}' for label in ("1", "1.0", '"1"', '" 1.0 "', "[1]")]
+    lines = [f'{{"text": "t", "label": {label}}}' for label in ("1", "1.0", '"1"', '"１"', '"1E+00"', '" 1.0 "', "[1]")]
     sheet = workbook(Data=[("label", "text"), (1.0, "t"), ("1", "t")])
     assert set(pairs(parse("\n".join(lines), "a.jsonl") + parse(sheet, "a.xlsx"))) == {("1", "t")}
 

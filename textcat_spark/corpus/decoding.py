@@ -12,7 +12,7 @@ from textcat_spark.engine.files import locate
 from textcat_spark.errors import UserError
 
 # Left to choose among every encoding it knows, chardet misreads ordinary Chinese and English files.
-CANDIDATES = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252"]
+CANDIDATES = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252"]
 # Files that are said to be in these encodings routinely hold characters of the superset.
 SUPERSETS = {"gb2312": "gb18030", "gbk": "gb18030", "ascii": "utf-8", "utf-8-sig": "utf-8"}
 CHUNK_BYTES = 256 << 10
@@ -23,6 +23,8 @@ PASSAGES = 25
 
 
 def detect(data: bytes) -> str:
+    if data.isascii() and b"\0" not in data:  # nothing to decide, and asking costs more than segmenting
+        return "utf-8"
     found = chardet.detect(data, include_encodings=CANDIDATES, compat_names=False)["encoding"]
     if found is None and b"\0" in data:  # stray NUL bytes make chardet take a text for a binary file
         return detect(data.replace(b"\0", b""))

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -14,6 +15,9 @@ from textcat_spark.corpus.decoding import decode
 FIELDS = ("source", "id", "label", "text", "reason", "encoding")
 BATCH_BYTES = 8 << 20
 NO_STRING = pa.scalar(None, pa.string())
+NUMBER = re.compile(r"-?\d{1,18}(\.\d+([eE][+-]?\d\d?)?|[eE]\+\d\d?)")
+# What pandas, databases and spreadsheets write where there is no value.
+MISSING = {"", "NaN", "nan", "NULL", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
 
 
 def records(count: int, kept: Mapping[str, pa.Array] | None = None, **fields: Any) -> pa.RecordBatch:
@@ -42,9 +46,13 @@ def is_blank(strings: pa.Array) -> pa.Array:
 def clean_label(label: str) -> str | None:
     """One spelling for what spreadsheets, JSON and file systems each write in their own way."""
     label = unicodedata.normalize("NFC", re.sub("[\0\ufeff\u200b]", "", label)).strip()
-    if whole := re.fullmatch(r"(-?\d+)\.0+", label):
-        return whole[1]
-    return label.lower() if label in ("True", "TRUE", "False", "FALSE") else label or None
+    if NUMBER.fullmatch(label) and (number := Decimal(label)) == int(number):
+        return str(int(number))
+    if label.isdecimal():  # leading zeros stay, because they make it a code
+        return unicodedata.normalize("NFKC", label)
+    if label in MISSING:
+        return None
+    return label.lower() if label in ("True", "TRUE", "False", "FALSE") else label
 
 
 def cleaned(batch: pa.RecordBatch, needs_labels: bool) -> pa.RecordBatch:

@@ -1,7 +1,7 @@
 """Inputs that Spark's own readers serve: DataFrames, catalog tables, parquet and ORC."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -46,7 +46,7 @@ def frame_feed(frame: DataFrame, format: str, request: Request, findings: Findin
         tasks = cores(session()) if size is None else task_count(size * COLUMNAR_COMPRESSION)
         if tasks > 1 and (hadoop_input.partitions_without_a_job(selected) or tasks) < min(tasks, cores(session())):
             selected = selected.repartition(tasks, "text")
-    return _feed(selected, columns, request.source, "")
+    return _feed(selected, columns, request.source)
 
 
 def columnar_feed(listing: Listing, format: str, request: Request, findings: Findings) -> Feed:
@@ -65,12 +65,14 @@ def columnar_feed(listing: Listing, format: str, request: Request, findings: Fin
         frame = reader.load([listing.root.pattern] if whole else [file.location.pattern for file in files])
         columns = _choose(frame, request)
     row = F.col("_metadata.row_index") if format == "parquet" else F.monotonically_increasing_id()
-    selected = hadoop_input.adopted(_selected(frame, columns, row + 1, F.col("_metadata.file_path")))
+    # A file's URI in every row is more bytes than a short text, so it is sent only if there is a choice.
+    uri = F.col("_metadata.file_path") if len(files) > 1 else F.lit("")
+    selected = hadoop_input.adopted(_selected(frame, columns, row + 1, uri))
     if tasks > 1 and _splittable_pieces(listing, format, tasks) < min(tasks, cores(session())):
         selected = selected.repartition(tasks, "text")
     description = {"path": request.source, "format": format, **columns.described()}
     findings.inputs.append(description | {"files": len(files), "bytes": size})
-    return _feed(selected, columns, request.source, listing.root.path)
+    return _feed(selected, columns, request.source, functools.partial(_file_name, listing.root.path, files[0].name))
 
 
 def partitioned(listing: Listing) -> bool:
@@ -146,20 +148,25 @@ def _selected(frame: DataFrame, columns: Columns, row: Column, file: Column | No
     )
 
 
-def _feed(selected: DataFrame, columns: Columns, source: str, root: str) -> Feed:
-    # Spark's name for a file is an escaped URI; only the part below the input's folder is wanted.
-    below = root.rpartition(":/")[2].strip("/") + "/"
+def _file_name(root: str, only_file: str, uri: str) -> str:
+    """Spark's name for a file is an escaped URI; only the part below the input's folder is wanted."""
+    return unquote(uri).split(root.split(":/", 1)[-1].strip("/") + "/", 1)[-1] or only_file
 
+
+def _feed(selected: DataFrame, columns: Columns, source: str, name: Callable[[str], str] | None = None) -> Feed:
     def read(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-        files = batch["file"].dictionary_encode()
-        names = pa.array([unquote(uri).split(below, 1)[-1] for uri in files.dictionary.to_pylist()], pa.string())
-        place = row_ids(names.take(files.indices), batch["row"]) if root else batch["row"].cast(pa.string())
+        place = batch["row"].cast(pa.string())
+        if name:
+            uris = batch["file"].dictionary_encode()
+            place = row_ids(pa.array(map(name, uris.dictionary.to_pylist()), pa.string()).take(uris.indices), place)
         yield records(
             len(batch),
-            {name: batch[f"kept_{index}"] for index, name in enumerate(columns.kept)},
+            {kept: batch[f"kept_{index}"] for index, kept in enumerate(columns.kept)},
             source=source,
             id=pc.coalesce(batch["id"].cast(pa.string()), place),
-            **{name: batch[name] for name in ("label", "text", "reason")},
+            label=batch["label"],
+            text=batch["text"],
+            reason=batch["reason"],
         )
 
     kept = [selected.schema[f"kept_{index}"].dataType for index in range(len(columns.kept))]
