@@ -9,13 +9,14 @@ import os
 import shutil
 import sys
 import time
+from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from scripts.benchmarks import corpora, inputs
+from scripts.benchmarks import inputs
 from scripts.benchmarks.measure import Measurement, measure, print_table
 from scripts.benchmarks.speed import FIXED, PRODUCT
 
@@ -73,7 +74,9 @@ def listed(path: Path) -> tuple[float, int]:
 
 
 def main() -> None:
-    options = corpora.parser(__doc__)
+    options = ArgumentParser(description=__doc__)
+    options.add_argument("corpora", type=Path, nargs="+", help="folder that holds the unpacked sogou-reduced")
+    options.add_argument("--work", type=Path, required=True, help="folder for the inputs and the run")
     options.add_argument("--files", type=int, default=100_000, help="number of small files; 0 leaves them out")
     options.add_argument("--csv-mb", type=float, default=2000, help="size of the CSV file; 0 leaves it out")
     args = options.parse_args()

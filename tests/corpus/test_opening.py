@@ -143,7 +143,7 @@ def test_a_large_table_is_spread_and_keeps_its_row_numbers(read, write, viewfs, 
 
 def test_a_file_cut_short_fails_the_run_by_name(read, write):
     data = gzip.compress(("label,text\n" + "".join(f"{n % 2},{'word ' * 20}{n}\n" for n in range(20_000))).encode())
-    corpus = opened(write({"a.csv.gz": data[:-100]}) / "a.csv.gz")
+    corpus = opened(write({"a.csv.gz": data[:-100]}) / "a.csv.gz", encoding="utf-8")
     tasks = pa.RecordBatch.from_pylist([row.asDict() for row in corpus.frame.collect()])
     reasons = Counter(r for batch in corpus.documents([tasks]) for r in batch["reason"].drop_null().to_pylist())
     with pytest.raises(UserError, match=r"Cannot read .*a\.csv\.gz"):

@@ -75,6 +75,7 @@ SAME_ROWS = {
     "nested.jsonl": "\n".join(json.dumps({"text": text, "meta": {"label": [label]}}) for label, text in ROWS),
     "zipped.csv.gz": gzip.compress(CLEAN.encode()),
     "utf-16.txt": saved(TABLE, delimiter="\t").encode("utf-16"),
+    "utf-16-with-no-mark.csv": CLEAN.encode("utf-16-le"),
     "book.xlsx": workbook(Notes=[["Made by the desk"]], Data=[["News"], [], *TABLE]),
 }
 
@@ -196,7 +197,11 @@ def test_an_exact_name_wins_over_a_similar_one(parse):
 
 
 def test_a_class_with_a_usual_column_name_is_not_a_header(parse):
-    rows = [("review", "Good"), ("news", "It rained all day long, and all through the night too")] * 9
+    rows = [
+        ("review", "Good"),
+        ("review", "Bad"),
+        ("news", "It rained all day long, and then all through the night too"),
+    ] * 9
     assert pairs(parse(saved(rows))) == rows
 
 

@@ -23,11 +23,12 @@ PASSAGES = 25
 
 
 def detect(data: bytes) -> str:
-    if data.isascii() and b"\0" not in data:  # nothing to decide, and asking costs more than segmenting
-        return "utf-8"
+    # Stray NUL bytes make chardet answer UTF-16 or "binary", so only a file that starts as UTF-16 keeps them.
+    if not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" not in data[:2]:
+        data = data.replace(b"\0", b"")
+        if data.isascii():  # nothing to decide, and asking costs more than segmenting
+            return "utf-8"
     found = chardet.detect(data, include_encodings=CANDIDATES, compat_names=False)["encoding"]
-    if found is None and b"\0" in data:  # stray NUL bytes make chardet take a text for a binary file
-        return detect(data.replace(b"\0", b""))
     return _codec(found or "gb18030")
 
 
@@ -59,7 +60,7 @@ def stream_encoding(stream: IO[bytes], encoding: str | None) -> str:
         return _codec(encoding)
     for _ in range(SEARCH_BYTES // CHUNK_BYTES):
         sample = stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES)
-        if b"\0" in sample and (whole := detect(sample)).startswith("utf-16"):  # its lines cannot be cut as bytes
+        if (whole := detect(sample[:4096])).startswith("utf-16"):  # its lines cannot be cut as bytes
             return whole
         if not sample.isascii():
             lines = b"\n".join(line for line in sample.splitlines() if not line.isascii())
