@@ -10,7 +10,7 @@ from scripts.benchmarks.measure import print_table
 from textcat_spark.selection.roughset import reduce_terms
 from textcat_spark.settings import ReductionSettings
 
-# Sorting and processor caches make even a linear pass a little dearer for each document as the data grows.
+# Each pass is linear, but telling more documents apart takes a few more terms, and so a few more passes.
 MAX_EXPONENT = 1.15
 
 

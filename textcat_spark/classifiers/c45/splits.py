@@ -66,7 +66,7 @@ class Candidates(NamedTuple):
 
 
 def can_split(class_sizes: np.ndarray) -> bool:
-    return class_sizes.sum() >= 2 * MIN_LEAF and np.count_nonzero(class_sizes) > 1
+    return bool(class_sizes.sum() >= 2 * MIN_LEAF and np.count_nonzero(class_sizes) > 1)
 
 
 def candidates(histogram: Histogram, class_sizes: np.ndarray) -> Candidates:
