@@ -39,7 +39,7 @@ def test_stored_documents_are_as_the_manual_describes(days):
             for place in range(starts[number], starts[number + 1]):
                 found.setdefault(block["id"][rows[place]], {})[term] = counts[place]
         for name, text_hash in zip(block["id"], block["text_hash"], strict=True):
-            assert text_hash % 2**64 == xxhash.xxh3_64_intdigest(texts[name].replace(" ", "").encode())
+            assert text_hash % 2**64 == xxhash.xxh3_64_intdigest(texts[name].encode())
     assert found == {name: Counter(text.split()) for name, label, text in corpus()[300:] if label == "cat"}
 
 

@@ -44,7 +44,7 @@ def test_the_classifier_equals_train_after_saving_and_on_a_stream(spark, trained
     labelled = PipelineModel.load(str(tmp_path / "saved")).transform(stream)
     query = labelled.writeStream.format("memory").queryName("labelled").trigger(availableNow=True).start()
     query.awaitTermination()
-    assert {row.id: (row.prediction, round(row.probability, 6)) for row in spark.table("labelled").collect()} == tested
+    assert {row.id: (row.prediction, round(row.confidence, 6)) for row in spark.table("labelled").collect()} == tested
 
 
 def test_cross_validator_tunes_a_stage(spark):

@@ -80,7 +80,7 @@ def test_a_text_has_the_same_terms_in_any_batch(texts):
 
 @given(st.text(ALPHABET.replace("…", ""), max_size=20))
 def test_the_table_folds_as_the_definition_does(text):
-    assert to_text(fold_all(pa.array([text])).codes).split() == fold(text).split()
+    assert to_text(fold_all([text]).codes).split() == fold(text).split()
 
 
 def test_documents_keep_their_terms_across_slices_and_cuts():

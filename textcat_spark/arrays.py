@@ -6,6 +6,11 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 
+def ratio(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
+    """top / bottom, and 0 where bottom is 0."""
+    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=np.not_equal(bottom, 0))
+
+
 def one_hot(columns: np.ndarray, width: int, dtype: type = np.float64) -> sparse.csr_array:
     """A row for each of `columns`, with a 1 there. A negative column gives an empty row."""
     present = columns >= 0

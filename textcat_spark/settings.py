@@ -16,6 +16,8 @@ from textcat_spark.errors import UserError
 
 T = TypeVar("T")
 
+MAX_CLASSES = 10_000
+
 
 def _listed(value: Any) -> Any:
     if isinstance(value, str):

@@ -26,7 +26,7 @@ class NaiveBayes(Classifier):
         "nb_type": ("multinomial", "complement", "bernoulli"),
         "smoothing": (0.1, 0.01, 0.03, 0.3, 1.0, 3.0),
     }
-    sizes = (200_000, 50_000, 20_000, 5_000, 2_000, 500)
+    sizes = (200_000, 50_000, 20_000, 5_000, 2_000, 500, 100)
     methods = ("chi", "ig", "cdw", "mi")
 
     @classmethod

@@ -7,7 +7,7 @@ import pyarrow as pa
 from textcat_spark.classifiers import find_classifier
 from textcat_spark.commands.accounting import write_classes
 from textcat_spark.commands.job import Job, Path
-from textcat_spark.commands.sources import Inputs, listed, record_recipe, resolve_recipe
+from textcat_spark.commands.sources import Inputs, given_recipe, listed, record_recipe, resolve_recipe
 from textcat_spark.commands.splitting import Splitter, separate_test
 from textcat_spark.config import Config, load_settings
 from textcat_spark.counts.table import Classes
@@ -31,8 +31,9 @@ def compare(data: Inputs, output: Path, *, test: Inputs | None = None, config: C
     fits = {name: fit_settings(find_classifier(name), settings) for name in settings.classifiers}
     with Job("compare", output, settings, [*inputs, *test_inputs]) as job:
         with job.stage("read and segment"):
+            asked = given_recipe(settings)
             splitter = Splitter(job, inputs, test_inputs, settings)
-            recipe = resolve_recipe(settings, splitter.runs)
+            recipe = resolve_recipe(asked, settings, splitter.runs)
             split = splitter.split(recipe, fraction=0, quote=False)
             training, testing = split.training, split.testing
         with job.stage("compare"):

@@ -4,7 +4,7 @@ from typing import Any
 
 from textcat_spark.commands.accounting import record_documents, take_census, write_classes
 from textcat_spark.commands.job import Job, Path
-from textcat_spark.commands.sources import Inputs, Sources, listed, record_recipe, resolve_recipe
+from textcat_spark.commands.sources import Inputs, Sources, given_recipe, listed, record_recipe, resolve_recipe
 from textcat_spark.config import Config, load_settings
 from textcat_spark.corpus import check_labels
 from textcat_spark.counts.table import Classes, TermCounts, count_terms
@@ -20,11 +20,17 @@ def count(data: Inputs, output: Path, *, config: Config = None, **options: Any) 
     settings, inputs = load_settings(CountSettings, config, options), listed(data)
     with Job("count", output, settings, inputs) as job:
         with job.stage("read and segment"):
+            asked = given_recipe(settings)
             sources = Sources.open(job, inputs, settings)
-            recipe = resolve_recipe(settings, sources.runs)
+            recipe = resolve_recipe(asked, settings, sources.runs)
             documents = take_census(job, sources.blocks(recipe), settings.max_rejected)
             blocks, census = documents.sides[0].blocks, documents.sides[0].census
-            check_labels(census.class_sizes)
+            if len(census.class_sizes) == 1:  # one quiet day must not fail a schedule
+                job.note(
+                    f"Every document is in class {next(iter(census.class_sizes))}, so this run cannot train alone."
+                )
+            else:
+                check_labels(census.class_sizes)
         with job.stage("count"):
             classes = Classes.of(census.class_sizes)
             write_counts(job, count_terms(blocks, classes, census.block_terms), classes)

@@ -7,13 +7,13 @@ import numpy as np
 from textcat_spark.commands.accounting import record_documents, take_census
 from textcat_spark.commands.job import Job, Path
 from textcat_spark.commands.labelling import measure, write_evaluation
-from textcat_spark.commands.sources import Inputs, Sources, listed, resolve_recipe
+from textcat_spark.commands.sources import Inputs, Sources, common_recipe, listed
 from textcat_spark.commands.trained import open_trained
 from textcat_spark.config import Config, load_settings
 from textcat_spark.errors import UserError
 from textcat_spark.runs.run import Run
 from textcat_spark.runs.tables import read_small
-from textcat_spark.settings import EvaluateSettings, TextSettings
+from textcat_spark.settings import EvaluateSettings
 
 
 def evaluate(run: Path, data: Inputs, output: Path, *, config: Config = None, **options: Any) -> Run:
@@ -25,7 +25,7 @@ def evaluate(run: Path, data: Inputs, output: Path, *, config: Config = None, **
         with job.stage("read and segment"):
             sources = Sources.open(job, inputs, settings)
             if sources.runs:
-                resolve_recipe(TextSettings(), [trained, *sources.runs])
+                common_recipe([trained, *sources.runs])
             quote = (lambda hashes: np.ones(len(hashes), bool)) if settings.report_text else None
             documents = take_census(job, sources.blocks(recipe, quote), settings.max_rejected)
             if not documents.intake.used:

@@ -12,10 +12,10 @@ from textcat_spark.commands.job import Job, Path
 from textcat_spark.commands.sources import (
     Sources,
     check_summable,
+    common_recipe,
     count_runs,
     listed,
     record_recipe,
-    resolve_recipe,
 )
 from textcat_spark.config import Config, load_settings
 from textcat_spark.corpus import check_labels
@@ -26,7 +26,7 @@ from textcat_spark.runs.run import Run
 from textcat_spark.runs.tables import COUNTS, VOCABULARY, scores_schema, write_large, write_small
 from textcat_spark.selection.scores import SCORES, find_score
 from textcat_spark.selection.vocabulary import Selector, Vocabulary
-from textcat_spark.settings import SelectionSettings, SelectSettings, TextSettings
+from textcat_spark.settings import SelectionSettings, SelectSettings
 
 TOP_TERMS_PER_CLASS = 12
 _BYTES_PER_ROW = 8  # of a compressed count table, roughly
@@ -41,7 +41,7 @@ def select(runs: Path | Sequence[Path], output: Path, *, config: Config = None, 
         with job.stage("sum counts"):
             counted = [run for path in paths for run in _count_runs(job, path)]
             check_summable(counted)
-            recipe = resolve_recipe(TextSettings(), counted)
+            recipe = common_recipe(counted)
             classes = Classes.of(sum((Counter(run.manifest["classes"]) for run in counted), Counter()))
             check_labels(classes.as_dict())
             rows = read_parquet([run.part("counts").pattern for run in counted], COUNTS)

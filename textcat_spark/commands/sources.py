@@ -139,22 +139,26 @@ def check_summable(runs: list[Run]) -> None:
             raise UserError(f"The run {run.folder} {fault}, which would double its counts. Give it once.")
 
 
-def resolve_recipe(settings: TextSettings, runs: list[Run]) -> Recipe:
-    """The runs' text settings if there are any runs, provided that nothing given contradicts them."""
-    given = Recipe.from_settings(settings, read_text)
-    if not runs:
-        return given
+def given_recipe(settings: TextSettings) -> Recipe:
+    return Recipe.from_settings(settings, read_text)
+
+
+def common_recipe(runs: list[Run]) -> Recipe:
     recipe = read_recipe(runs[0])
     for run in runs[1:]:
         for name in recipe.differences(read_recipe(run)):
             raise UserError(
                 f"{runs[0].folder} and {run.folder} were made with different {flag(name)}. Count again with the same."
             )
+    return recipe
+
+
+def resolve_recipe(given: Recipe, settings: TextSettings, runs: list[Run]) -> Recipe:
+    """The runs' text settings if there are any runs, provided that nothing given contradicts them."""
+    recipe = common_recipe(runs) if runs else given
     for name in recipe.differences(given):
         if name in settings.model_fields_set:
-            raise UserError(
-                f"{runs[0].folder} was made with a different {flag(name)}. Drop the option, or count again."
-            )
+            raise UserError(f"{runs[0].folder} was made with a different {flag(name)}. Drop it, or count again.")
     return recipe
 
 

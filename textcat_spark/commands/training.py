@@ -6,7 +6,7 @@ from typing import Any
 from textcat_spark.commands.given_terms import GivenTerms
 from textcat_spark.commands.job import Work
 from textcat_spark.commands.select import choose
-from textcat_spark.commands.sources import resolve_recipe
+from textcat_spark.commands.sources import given_recipe, resolve_recipe
 from textcat_spark.commands.splitting import Splitter
 from textcat_spark.evaluation.tuning import Space, Tuning, ngrams_help, ngrams_may_help, sample_share, tune
 from textcat_spark.learning.learner import Learner
@@ -19,9 +19,10 @@ class Training:
         self.job, self.settings = job, settings
         with job.stage("read and segment"):
             given = GivenTerms.open(settings.vocabulary) if settings.vocabulary else None
+            asked = given_recipe(settings)
             self.splitter = Splitter(job, inputs, test_inputs, settings)
             self.earlier_runs = self.splitter.runs + ([given.run] if given and given.run else [])
-            self.recipe = resolve_recipe(settings, self.earlier_runs)
+            self.recipe = resolve_recipe(asked, settings, self.earlier_runs)
             self.given = given and given.spelt_for(self.recipe)
             self.split = self.splitter.split(self.recipe, settings.test_fraction, settings.report_text)
 
@@ -34,7 +35,10 @@ class Training:
             return learner, vocabulary, self._tune(vocabulary)
         tuning = self._tune(None)
         learner = self.count()
-        return learner, self._select(learner, tuning.trial.method, tuning.trial.top_k), tuning
+        vocabulary = self._select(learner, tuning.trial.method, tuning.trial.top_k)
+        if "top_k" in self.job.manifest["chosen"]:  # a size beyond the number of candidates would only puzzle
+            self.job.manifest["chosen"]["top_k"] = self.job.manifest["settings"]["top_k"] = len(vocabulary)
+        return learner, vocabulary, tuning
 
     def count(self) -> Learner:
         with self.job.stage("count"):

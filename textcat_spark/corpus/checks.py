@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 
 from textcat_spark.errors import UserError
+from textcat_spark.settings import MAX_CLASSES
 
 MAX_DOCUMENT_BYTES = 16 << 20
 MAX_ROW_BYTES = 4 * MAX_DOCUMENT_BYTES
-MAX_CLASSES = 10_000
 # An archive may grow to this many times its size, or to the allowance if that is more.
 MAX_EXPANSION = 200
 EXPANSION_ALLOWANCE = 256 << 20

@@ -111,7 +111,14 @@ def _open_path(request: Request, findings: Findings) -> list[Work]:
     listings = [] if format == "table" else list_input(source, findings.skipped)
     if listings:
         return [work for listing in listings for work in _open_listing(listing, request, findings)]
-    if format in (None, "table") and "/" not in source and (table := catalog_table(source)) is not None:
+    names_a_file = "/" in source or source.rpartition(".")[2].lower() in (
+        *FORMAT_OF_SUFFIX,
+        "txt",
+        "gz",
+        "zip",
+        "parquet",
+    )
+    if (format == "table" or not (format or names_a_file)) and (table := catalog_table(source)) is not None:
         return [frame_feed(table, "table", request, findings)]
     if format == "table":
         raise UserError(f"Spark's catalog has no table {source}. Check the name and the catalog's settings.")

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 import xxhash
 
 from textcat_spark.arrays import encode
-from textcat_spark.corpus import MAX_CLASSES
 from textcat_spark.parts import Parts
+from textcat_spark.settings import MAX_CLASSES
 from textcat_spark.text.block import Block
 
 FILES_NAMED_PER_ENCODING = 5

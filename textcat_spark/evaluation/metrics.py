@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from textcat_spark.arrays import encode
+from textcat_spark.arrays import encode, ratio
 from textcat_spark.learning.model import Scored
-from textcat_spark.selection.scores import ratio
 
 Confusion = Counter[tuple[str, str]]  # (label, prediction) → documents
 

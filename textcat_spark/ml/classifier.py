@@ -22,9 +22,15 @@ from textcat_spark.settings import FitSettings, ReductionSettings, SelectionSett
 from textcat_spark.text.recipe import Recipe
 
 
+class _Columns(Stage, HasPredictionCol, HasProbabilityCol):
+    def __init__(self, **params: Any) -> None:
+        super().__init__(**params)
+        self._setDefault(probabilityCol="confidence")  # MLlib's evaluators expect a vector under "probability"
+
+
 @with_settings(*TextSettings.model_fields, *SelectionSettings.model_fields, *ReductionSettings.model_fields)
 @with_settings(*FitSettings.model_fields, "classifier", "seed", "max_rejected")
-class TextClassifier(Stage, ml.Estimator, HasLabelCol, HasPredictionCol, HasProbabilityCol):
+class TextClassifier(_Columns, ml.Estimator, HasLabelCol):
     """`inputCol` holds text, or arrays of terms. What is left unset is chosen as `train` chooses it."""
 
     def _fit(self, dataset: DataFrame) -> "TextClassifierModel":
@@ -47,7 +53,7 @@ class TextClassifier(Stage, ml.Estimator, HasLabelCol, HasPredictionCol, HasProb
         return model
 
 
-class TextClassifierModel(Stage, ml.Model, HasPredictionCol, HasProbabilityCol):
+class TextClassifierModel(_Columns, ml.Model):
     """Adds `predictionCol`, in the type of the training labels, and its probability as `probabilityCol`."""
 
     labelType: Param[str] = Param(Params._dummy(), "labelType", "The SQL type of the training labels.")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from scipy.special import ndtri, rel_entr
 
+from textcat_spark.arrays import ratio
 from textcat_spark.errors import UserError
 from textcat_spark.selection.contingency import Contingency
 
@@ -38,11 +39,6 @@ def apply(scores: Mapping[str, Score], table: Contingency) -> dict[str, np.ndarr
         fraction, exponent = np.frexp(column)
         columns[name] = np.ldexp(np.round(fraction * 2**40), exponent - 40)
     return columns
-
-
-def ratio(top: np.ndarray | float, bottom: np.ndarray | float) -> np.ndarray:
-    """top / bottom, and 0 where bottom is 0."""
-    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=np.not_equal(bottom, 0))
 
 
 def _log2_where_present(values: np.ndarray) -> np.ndarray:

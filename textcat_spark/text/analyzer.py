@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import Stemmer
 
 from textcat_spark.arrays import encode, string_parts
-from textcat_spark.text.characters import fold_all, unescape
+from textcat_spark.text.characters import fold_all
 from textcat_spark.text.ngrams import Occurrences, character_ngrams, word_bigrams
 from textcat_spark.text.recipe import Recipe
 from textcat_spark.text.words import WordFinder
@@ -22,8 +22,8 @@ def analyze(texts: pa.StringArray, recipe: Recipe) -> Occurrences:
     """The terms of at least one text: its words in order, then any n-grams."""
     find_words = _word_finder(recipe)
     slices, found, lengths = [], [], []
-    for piece in _slices(unescape(texts)):
-        characters = fold_all(piece)
+    for piece in _slices(texts):
+        characters = fold_all(piece.to_pylist())
         words, per_document = find_words(characters)
         found.append(words)
         lengths.append(per_document)

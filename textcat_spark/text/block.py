@@ -50,8 +50,7 @@ class Block:
     @classmethod
     def merge(cls, blocks: list["Block"]) -> Self:
         """One block of the chosen documents, in an order that does not depend on how they were divided."""
-        documents = pa.concat_tables([block.documents.select(["label"]).take(block.chosen) for block in blocks])
-        documents = documents.cast(pa.schema([("label", pa.string())])).combine_chunks()
+        documents = pa.table({"label": pa.concat_arrays([block.column("label").cast(pa.string()) for block in blocks])})
         hashes = np.concatenate([block.chosen_hashes for block in blocks])
         keys = documents.append_column("hash", [hashes])
         order = pc.sort_indices(keys, [("hash", "ascending"), ("label", "ascending")]).to_numpy().astype(int)
@@ -115,9 +114,9 @@ class Block:
 
 
 def text_hashes(texts: pa.StringArray) -> np.ndarray:
-    """XXH3-64 of the UTF-8 text without its ASCII white space, so that line ends and wrapping don't count."""
+    """XXH3-64 of the UTF-8 text without carriage returns and outer white space, which vary with the file."""
     digest = xxhash.xxh3_64_intdigest
-    hashes = [digest(text.translate(None, b" \t\r\n")) for text in texts.cast(pa.binary()).to_pylist()]
+    hashes = [digest(text.strip().replace(b"\r", b"")) for text in texts.cast(pa.binary()).to_pylist()]
     return np.array(hashes, np.uint64)
 
 

@@ -1,7 +1,7 @@
 """Fold text to one spelling, and sort its characters into kinds.
 
 `fold` is the definition. Most characters fold one to one whatever their neighbours, so `fold_all` looks
-them up in a table that it fills from `fold`, and passes only the remaining documents through `fold` itself.
+them up in a table that it fills from `fold`, and passes only the remaining clauses through `fold` itself.
 """
 
 import functools
@@ -12,17 +12,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import opencc
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from textcat_spark.arrays import string_parts
 
 # Kinds, ordered so that everything from WORD on is part of a term. END closes each document.
 END, BLANK, PUNCTUATION, WORD, HAN, RARE_HAN = range(6)
 FIRST_HAN, LAST_HAN = 0x4E00, 0x9FD5  # the range that both segmenters cover
 
 # A table entry: the folded code point, its kind in the top byte, and two flags above the kind.
-_CODE_MASK, _KIND_SHIFT, _KIND_MASK = 0x1FFFFF, 24, 0x0F
+_CODE_MASK, _KIND_SHIFT = 0x1FFFFF, 24
 _NEEDS_CONTEXT, _UNSEEN = 1 << 30, 1 << 31
 _TABLE = np.full(0x110000, _UNSEEN, np.uint32)
 
@@ -32,6 +28,7 @@ _INVISIBLE = re.compile(
 # NFKC would spell these out and join them to a word, and opencc stops at NUL.
 _SEPARATE = re.compile("[\0™℠]")
 _ESCAPED_AMPERSAND = re.compile("&(?:amp;)+")
+_ENTITY = re.compile("&(?:#|[a-zA-Z]{2})")
 
 
 @dataclass(frozen=True)
@@ -86,7 +83,7 @@ def _entry(character: str) -> int:
 
 def _look_up(text: str) -> np.ndarray:
     codes = to_codes(text)
-    entries = _TABLE.take(codes)
+    entries = _TABLE.take(codes.astype(np.intp), mode="wrap")  # in range anyway, and this mode is quickest
     if entries.max(initial=0) >= _UNSEEN:
         for code in np.unique(codes[entries >= _UNSEEN]).tolist():
             _TABLE[code] = _entry(chr(code))
@@ -94,26 +91,34 @@ def _look_up(text: str) -> np.ndarray:
     return entries
 
 
-def unescape(texts: pa.StringArray) -> pa.StringArray:
+def unescape(text: str) -> str:
     """Replace HTML entities, even those escaped twice, with their characters."""
-    escaped = pc.match_substring_regex(texts, "&[#a-zA-Z]")
-    if not escaped.true_count:
-        return texts
-    plain = [html.unescape(_ESCAPED_AMPERSAND.sub("&", text)) for text in texts.filter(escaped).to_pylist()]
-    return pc.replace_with_mask(texts, escaped, pa.array(plain, pa.string()))
+    # Scraped text is full of &nbsp;, which is far quicker to replace than to look up.
+    text = _ESCAPED_AMPERSAND.sub("&", text).replace("&nbsp;", " ").replace("&nbsp", " ")
+    return html.unescape(text) if _ENTITY.search(text) else text
 
 
-def fold_all(texts: pa.StringArray) -> Characters:
-    closed = pc.binary_join_element_wise(texts, "", "\n")
-    text = str(string_parts(closed)[0].data, "utf-8")
-    ends = np.cumsum(pc.utf8_length(closed).to_numpy())
+def fold_all(texts: list[str]) -> Characters:
+    texts = [unescape(text) if "&" in text else text for text in texts]
+    text = "\n".join([*texts, ""])
     entries = _look_up(text)
-    entries[ends - 1] = ord("\n") | END << _KIND_SHIFT
+    entries[np.cumsum(np.fromiter(map(len, texts), np.intp, len(texts)) + 1) - 1] = ord("\n") | END << _KIND_SHIFT
     if entries.max() >= _NEEDS_CONTEXT:
-        pieces, done = [], 0
-        for document in np.unique(np.searchsorted(ends, np.flatnonzero(entries >= _NEEDS_CONTEXT), "right")):
-            start, end = ends[document - 1] if document else 0, ends[document] - 1
-            pieces += [entries[done:start], _look_up(fold(text[start:end]))]
-            done = end
-        entries = np.concatenate([*pieces, entries[done:]])
-    return Characters(entries & _CODE_MASK, (entries >> _KIND_SHIFT).astype(np.uint8) & _KIND_MASK)
+        entries = _fold_in_context(text, entries)
+    kinds = (entries >> _KIND_SHIFT).astype(np.uint8)
+    return Characters(np.bitwise_and(entries, _CODE_MASK, out=entries), kinds)
+
+
+def _fold_in_context(text: str, entries: np.ndarray) -> np.ndarray:
+    """Apply `fold` itself to each word or clause that holds a flagged character."""
+    breaks = np.flatnonzero(entries < WORD << _KIND_SHIFT)
+    after = np.unique(np.searchsorted(breaks, np.flatnonzero(entries >= _NEEDS_CONTEXT)))
+    starts, ends = (np.where(after > 0, breaks[after - 1] + 1, 0)).tolist(), breaks[after].tolist()
+    clauses = "\n".join([text[start:end] for start, end in zip(starts, ends, strict=True)])
+    folded = fold(clauses)
+    replacements = _look_up(folded) & np.uint32(_NEEDS_CONTEXT - 1)
+    pieces, done, used = [], 0, 0
+    for start, end, length in zip(starts, ends, map(len, folded.split("\n")), strict=True):
+        pieces += [entries[done:start], replacements[used : used + length]]
+        done, used = end, used + length + 1
+    return np.concatenate([*pieces, entries[done:]])

@@ -46,9 +46,9 @@ class WordFinder:
             starts[:-1] |= kinds == RARE_HAN
             starts[self._segment(codes, kinds)] = True
         bounds = np.flatnonzero(starts)
-        is_word = kinds[bounds[:-1]] >= WORD
+        is_word = kinds.take(bounds[:-1]) >= WORD
         runs_before_end = np.searchsorted(bounds, np.flatnonzero(kinds == END), "right")
-        words_so_far = np.cumsum(is_word, dtype=np.int32)[runs_before_end - 1]
+        words_so_far = is_word.astype(np.intp).cumsum()[runs_before_end - 1]
         return _strings(codes, bounds).filter(pa.array(is_word)), np.diff(words_so_far, prepend=0)
 
     def _segment(self, codes: np.ndarray, kinds: np.ndarray) -> np.ndarray:
@@ -57,14 +57,14 @@ class WordFinder:
         shown = is_han.copy()
         shown[1:] |= is_han[:-1]  # each run of Chinese, and one space after it
         places = np.flatnonzero(shown)
-        text = to_text(np.where(is_han, codes, np.uint32(32))[places])
+        text = to_text(np.where(is_han, codes, np.uint32(32)).take(places))
         lengths: list[int] = []
         start = 0
         while start < len(text):
             end = text.find(" ", start + _CHARACTERS_PER_CUT) + 1 or len(text)
             lengths += map(len, self._cut(text[start:end]))
             start = end
-        return places[np.cumsum(_as_array(lengths)[:-1], dtype=np.intp)]
+        return places.take(_as_array(lengths)[:-1].astype(np.intp).cumsum())
 
 
 def _as_array(lengths: list[int]) -> np.ndarray:
@@ -94,5 +94,5 @@ def _strings(codes: np.ndarray, bounds: np.ndarray) -> pa.StringArray:
     if len(data) != len(codes):
         starts_character = np.ones(len(data) + 1, bool)
         np.greater_equal(np.frombuffer(data, np.int8), -64, out=starts_character[:-1])
-        bounds = np.flatnonzero(starts_character)[bounds]
+        bounds = np.flatnonzero(starts_character).take(bounds)
     return pa.StringArray.from_buffers(len(bounds) - 1, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(data))
