@@ -15,7 +15,13 @@ def imports():
     found = {}
     for path in PACKAGE.rglob("*.py"):
         nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
-        names = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+        origins = [
+            (node.module, alias.name) for node in nodes if isinstance(node, ast.ImportFrom) for alias in node.names
+        ]
+        names = {
+            f"{home}.{name}" if ROOT.joinpath(*home.split("."), f"{name}.py").exists() else home
+            for home, name in origins
+        }
         names |= {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
         if path.parent != PACKAGE or not path.name.startswith("__"):
             found[".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")] = names
@@ -37,5 +43,9 @@ def test_no_import_cycle():
 
 
 def test_only_the_engine_touches_the_jvm():
-    touching = [path for path in PACKAGE.rglob("*.py") if re.search(r"sparkContext|\._j[a-z]", path.read_text("utf-8"))]
+    touching = [
+        path
+        for path in PACKAGE.rglob("*.py")
+        if re.search(r"sparkContext|\._j(vm|df|sc|rdd|spark)", path.read_text("utf-8"))
+    ]
     assert {path.parent.name for path in touching} == {"engine"}

@@ -1,9 +1,10 @@
 import pyarrow as pa
 import pytest
 
-from textcat_spark.corpus import MAX_CLASSES, check_labels, check_rejects, read_text
+from textcat_spark.corpus import check_labels, check_rejects, read_text
 from textcat_spark.corpus.documents import BATCH_BYTES, evenly_sized
 from textcat_spark.errors import UserError
+from textcat_spark.settings import MAX_CLASSES
 
 
 @pytest.mark.parametrize(
