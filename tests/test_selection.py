@@ -109,6 +109,7 @@ def test_counts_and_scores_equal_plain_python(rows, pieces):
 def test_a_task_that_merges_as_it_goes_gets_the_same_table(monkeypatch):
     expected = scores(selector(corpus()))
     monkeypatch.setattr(table_module, "_VALUES_PER_MERGE", 10)
+    monkeypatch.setattr(table_module, "_VALUES_PER_PIECE", 7)
     assert scores(selector(corpus(), pieces=9)) == expected
 
 

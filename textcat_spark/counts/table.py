@@ -14,6 +14,7 @@ from textcat_spark.text.block import Block
 STATISTICS = ("df", "tf", "tf_squares")
 # Pending tables are merged when they hold this many values, which bounds a task's memory.
 _VALUES_PER_MERGE = 8_000_000
+_VALUES_PER_PIECE = 1_000_000
 _TERMS_PER_SHARD = 4_000_000  # before equal terms from different blocks are merged
 
 
@@ -87,6 +88,11 @@ class TermCounts:
     def take(self, rows: np.ndarray) -> "TermCounts":
         return TermCounts(self.terms.take(rows), self.cells[rows])
 
+    def pieces(self) -> Iterator["TermCounts"]:
+        """The same rows in objects of bounded size, which the JVM's heap can hold many of. At least one."""
+        bounds = np.searchsorted(self.cells.indptr, np.arange(_VALUES_PER_PIECE, self.cells.nnz, _VALUES_PER_PIECE))
+        return map(self.take, np.split(np.arange(len(self)), bounds)) if len(bounds) else iter([self])
+
     def rows(self, classes: Classes) -> pa.Table:
         """A row for each term and class that has it."""
         ordered = TermCounts(self.terms, self.cells.sorted_indices())
@@ -112,12 +118,14 @@ def summed(tables: Parts[TermCounts], n_terms: int) -> Parts[TermCounts]:
         shard_of_term = string_buckets(table.terms, shards)
         order = np.argsort(shard_of_term, kind="stable")
         bounds = np.searchsorted(shard_of_term[order], np.arange(1, shards))
-        return ((shard, table.take(rows)) for shard, rows in enumerate(np.split(order, bounds)))
+        for shard, rows in enumerate(np.split(order, bounds)):
+            yield from ((shard, piece) for piece in table.take(rows).pieces())
 
     per_task = tables.map_partitions(_running_sum)
-    if shards == 1 and tables.partitions == 1:
+    if shards == 1 and tables.partitions == 1:  # inside a task
         return per_task
-    return per_task.flat_map(split).shuffle(shards, lambda _, pieces: next(_running_sum(pieces)))
+    whole = per_task.flat_map(split).shuffle(shards, lambda _, pieces: next(_running_sum(pieces)))
+    return whole.flat_map(TermCounts.pieces)
 
 
 def _running_sum(tables: Iterable[TermCounts]) -> Iterator[TermCounts]:
