@@ -24,7 +24,7 @@ class NaiveBayes(Classifier):
     choices = {  # noqa: RUF012
         "weighting": ("tfidf", "tf", "binary", "tfidf_classic"),
         "nb_type": ("multinomial", "complement", "bernoulli"),
-        "smoothing": (0.1, 0.01, 0.03, 0.3, 1.0, 3.0),
+        "smoothing": (0.1, 0.003, 0.01, 0.03, 0.3, 1.0, 3.0),
     }
     sizes = (200_000, 50_000, 20_000, 5_000, 2_000, 500, 100)
     methods = ("chi", "ig", "cdw", "mi")
@@ -38,7 +38,7 @@ class NaiveBayes(Classifier):
             sums = sums.sum(axis=1, keepdims=True) - sums
         presence = settings.nb_type == "bernoulli"
         totals = sizes + 2 * smoothing if presence else sums.sum(axis=0) + smoothing * len(sums)
-        theta = np.log(sums + smoothing) - np.log(totals)
+        theta = np.log((sums + smoothing) / totals)
         return cls.from_mllib(pi, -theta if settings.nb_type == "complement" else theta, settings)
 
     @classmethod

@@ -18,7 +18,7 @@ from textcat_spark.counts.census import Census
 from textcat_spark.evaluation.metrics import Confusion, confusion_of
 from textcat_spark.examples import TrainingSet
 from textcat_spark.learning.learner import Learner, weigh
-from textcat_spark.learning.model import Model, Scored
+from textcat_spark.learning.model import Model, Query, Scored
 from textcat_spark.parts import LocalParts, Parts
 from textcat_spark.selection.scores import SCORES, Score
 from textcat_spark.selection.vocabulary import Vocabulary
@@ -69,6 +69,7 @@ class Fold(ExitStack):
         self._vocabulary = functools.cache(self._new_vocabulary)
         self._counts = functools.lru_cache(1)(lambda *key: self._learner.counts(self._vocabulary(*key)))
         self._weighted = functools.lru_cache(1)(self._new_weighted)
+        self._queries: tuple[Weights | None, list[Query]] = None, []
         # The caches refer to this object, so their matrices would otherwise wait for the garbage collector.
         self.callback(self._weighted.cache_clear)
         self.callback(self._counts.cache_clear)
@@ -112,9 +113,12 @@ class Fold(ExitStack):
     def validate(self, trial: Trial) -> list[tuple[Confusion, np.ndarray, np.ndarray]]:
         """Also the scores and true classes that calibration needs. For a fold in memory."""
 
-        def judged(scored: Scored) -> tuple[Confusion, np.ndarray, np.ndarray]:
-            truth = positions(scored.documents["label"], scored.model.classes.labels)
-            has_terms = scored.known_terms > 0
-            return confusion_of(scored), scored.scores[has_terms], truth[has_terms]
-
-        return self.fit(trial)[0].score_all(self._testing.flat_map, judged).collect()
+        model, _ = self.fit(trial)
+        if self._queries[0] is not model.weights:  # most trials change only the classifier's settings
+            self._queries = model.weights, self._testing.flat_map(model.queries).collect()
+        pieces = []
+        for documents, vectors in self._queries[1]:
+            scored = Scored(model, documents, vectors, model.classifier.scores(vectors))
+            truth, has_terms = positions(documents["label"], model.classes.labels), scored.known_terms > 0
+            pieces.append((confusion_of(scored), scored.scores[has_terms], truth[has_terms]))
+        return pieces

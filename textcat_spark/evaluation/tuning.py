@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from textcat_spark.classifiers import find_classifier
 from textcat_spark.classifiers.calibration import MIN_DOCUMENTS, Calibration
@@ -123,7 +124,8 @@ def tune(
     min_df = max(min(settings.min_df, 2), round(settings.min_df * share))
     thresholds = settings.model_copy(update={"min_df": min_df})
     ground = Ground(thresholds, settings, max(space.values["top_k"]), {}, fixed_terms=fixed_terms)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    # The folds fill the cores, and BLAS threads would only spin against them.
+    with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as pool:
         folds = pool.map(
             lambda number: Fold.in_memory(corpus.where(fold_of != number), corpus.where(fold_of == number), ground),
             numbers,

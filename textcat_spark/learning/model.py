@@ -39,7 +39,7 @@ class Model:
         return replace(self, classifier=replace(self.classifier, shards=LocalParts(self.classifier.shards.collect())))
 
     def score(self, block: Block) -> Iterator["Scored"]:
-        for documents, vectors in self._queries(block):
+        for documents, vectors in self.queries(block):
             yield Scored(self, documents, vectors, self.classifier.scores(vectors))
 
     def score_all(self, each_block: EachBlock, finish: Callable[["Scored"], U]) -> Parts[U]:
@@ -47,10 +47,10 @@ class Model:
         if not isinstance(classifier, ShardedClassifier):
             return each_block(lambda block: map(finish, self.score(block)))
         light = replace(self, classifier=replace(classifier, shards=LocalParts([])))
-        queries = each_block(lambda block: ((query, query[1]) for query in light._queries(block)))
+        queries = each_block(lambda block: ((query, query[1]) for query in light.queries(block)))
         return classifier.score_parts(queries).map(lambda done: finish(Scored(light, done[0][0], done[0][1], done[1])))
 
-    def _queries(self, block: Block) -> Iterator[Query]:
+    def queries(self, block: Block) -> Iterator[Query]:
         if not len(block):
             return
         documents, counts = block.documents.take(block.chosen), block.vectors(self.terms)
