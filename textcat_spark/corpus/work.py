@@ -30,7 +30,7 @@ from textcat_spark.engine.session import session
 from textcat_spark.engine.spark import Batches, cores
 
 MIN_TASK_BYTES = 256 << 10
-MAX_TASK_BYTES = 64 << 20
+MAX_TASK_BYTES = 192 << 20
 # Up to this size, several tasks each passing over a local file cost less than a shuffle.
 SHARED_FILE_BYTES = 64 << 20
 BLOCK_SCHEMA = "key long, block binary"

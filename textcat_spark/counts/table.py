@@ -112,7 +112,7 @@ def count_terms(blocks: Parts[Block], classes: Classes, block_terms: int) -> Par
 
 def summed(tables: Parts[TermCounts], n_terms: int) -> Parts[TermCounts]:
     """The sum of `tables`, in shards that each hold the whole rows of their terms."""
-    shards = max(tables.width, n_terms // _TERMS_PER_SHARD)
+    shards = tables.width * (1 + n_terms // (tables.width * _TERMS_PER_SHARD))  # whole waves of tasks
 
     def split(table: TermCounts) -> Iterator[tuple[int, TermCounts]]:
         shard_of_term = string_buckets(table.terms, shards)

@@ -9,11 +9,11 @@ from typing import IO, Any
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, DataFrameReader, SparkSession
+from pyspark.sql import DataFrame, DataFrameReader
 from pyspark.sql import functions as F
 
 from textcat_spark.engine.files import HadoopPath, Location
-from textcat_spark.engine.session import session
+from textcat_spark.engine.session import configured_copy, session
 from textcat_spark.errors import UserError
 
 NEVER_SPLIT = 1 << 44
@@ -61,20 +61,15 @@ def open_stream(location: Location) -> Iterator[IO[bytes]]:
 
 
 def reader(bytes_per_task: int, bytes_per_open: int = 1) -> DataFrameReader:
-    """A reader that packs files into tasks of this size. Pass what it reads through `adopted`.
-
-    Packing is a setting of the session, so it is made on a copy and the user's session is left alone.
-    """
-    spark = session()
-    copy = SparkSession.__new__(SparkSession)  # the constructor would make the copy the active session
-    copy.__dict__.update(spark.__dict__, _jsparkSession=spark._jsparkSession.cloneSession())
-    conf = copy._jsparkSession.conf()
-    conf.set("spark.sql.files.maxPartitionBytes", str(bytes_per_task))
-    conf.set("spark.sql.files.openCostInBytes", str(bytes_per_open))
-    conf.set("spark.sql.files.minPartitionNum", "1")
-    # Or the class folders label=01 and label=1 would both be the number 1.
-    conf.set("spark.sql.sources.partitionColumnTypeInference.enabled", "false")
-    return DataFrameReader(copy)
+    """A reader that packs files into tasks of this size. Pass what it reads through `adopted`."""
+    settings = {
+        "spark.sql.files.maxPartitionBytes": bytes_per_task,
+        "spark.sql.files.openCostInBytes": bytes_per_open,
+        "spark.sql.files.minPartitionNum": 1,
+        # Or the class folders label=01 and label=1 would both be the number 1.
+        "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
+    }
+    return DataFrameReader(configured_copy(settings))
 
 
 def adopted(frame: DataFrame) -> DataFrame:

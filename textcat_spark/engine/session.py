@@ -1,12 +1,15 @@
 """Start Spark. Our settings only fill gaps: whatever was submitted or configured wins."""
 
+import importlib
 import os
 import shutil
 import sys
 import tempfile
+import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +29,8 @@ DEFAULTS = {
     "spark.rdd.compress": "false",
     "spark.buffer.size": str(1 << 20),
     "spark.sql.execution.arrow.maxBytesPerBatch": str(8 << 20),
+    # SQL tasks set this anyway. With equal environments, they and RDD tasks share one pool of Python workers.
+    "spark.executorEnv.SPARK_SIMPLIFIED_TRACEBACK": "1",
     # Spark's 4,096 rows of long documents would not fit a small heap.
     "spark.sql.parquet.columnarReaderBatchSize": "512",
     "spark.sql.orc.columnarReaderBatchSize": "512",
@@ -44,6 +49,8 @@ LOCAL_DEFAULTS = {
 }
 # Spark 3.5 bounds Arrow batches in rows alone. This many of the largest documents stay under Arrow's 2 GiB.
 ROWS_PER_BATCH_ON_SPARK_3 = 128
+
+_NEEDED_LATER = ("pandas", "pyspark.ml.classification", "pyspark.ml.functions", "scipy.optimize", "jinja2", "pygal")
 
 _job_log: Path | None = None
 _requested = SparkSettings()
@@ -89,11 +96,38 @@ def one_job() -> Iterator[None]:
 
 def session(settings: SparkSettings | None = None, short_job: bool = False) -> SparkSession:
     """The running session, or a new one. `short_job` trades the JVM's peak speed for a quicker start."""
-    spark = running() or _start(settings or _requested, short_job or _job_log is not None)
+    settings = settings or _requested
+    spark = running() or (_start_job(settings) if _job_log else _start(settings, short_job))
     rows_per_batch = "spark.sql.execution.arrow.maxRecordsPerBatch"
     if spark_version.startswith("3.") and spark.conf.get(rows_per_batch, None) is None:
         spark.conf.set(rows_per_batch, ROWS_PER_BATCH_ON_SPARK_3)
     return spark
+
+
+def _start_job(settings: SparkSettings) -> SparkSession:
+    """Starting is mostly waiting for one thread of the JVM, so Python gets ready meanwhile."""
+    with ThreadPoolExecutor(1) as background:
+        background.map(importlib.import_module, _NEEDED_LATER)
+        spark = _start(settings, short_job=True)
+    context = spark.sparkContext
+    if str(context.master).startswith("local"):
+        threading.Thread(target=_wake_workers, args=[context], daemon=True).start()
+    return spark
+
+
+def _wake_workers(context: SparkContext) -> None:
+    with suppress(Exception):  # the job may already have ended; a real fault will meet its own first task
+        context.range(1, numSlices=1).count()
+
+
+def configured_copy(settings: Mapping[str, object]) -> SparkSession:
+    """A copy of the session with other settings, so that the user's session is left alone."""
+    spark = session()
+    copy = SparkSession.__new__(SparkSession)  # the constructor would make the copy the active session
+    copy.__dict__.update(spark.__dict__, _jsparkSession=spark._jsparkSession.cloneSession())
+    for key, value in settings.items():
+        copy._jsparkSession.conf().set(key, str(value))
+    return copy
 
 
 def _start(settings: SparkSettings, short_job: bool) -> SparkSession:
@@ -109,7 +143,7 @@ def _start(settings: SparkSettings, short_job: bool) -> SparkSession:
     if master.startswith("local"):
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         if not master.startswith("local-cluster"):
-            defaults |= LOCAL_DEFAULTS
+            defaults |= LOCAL_DEFAULTS | _daemon()
     if submitted() and not _logging_is_configured(conf):
         defaults["spark.log.level"] = "WARN"
     for key, value in defaults.items():
@@ -120,6 +154,13 @@ def _start(settings: SparkSettings, short_job: bool) -> SparkSession:
         if "master URL" not in str(error).replace("Master", "master"):
             raise
         raise UserError(f"Spark does not know the master {master!r}. Try local[4] or spark://HOST:7077.") from None
+
+
+def _daemon() -> dict[str, str]:
+    """Ours, if the workers' Python is this one. Only Linux forks safely after those imports."""
+    workers = Path(shutil.which(os.environ["PYSPARK_PYTHON"]) or "").parent
+    usable = sys.platform == "linux" and workers == Path(sys.executable).parent and Path(__file__).is_file()
+    return {"spark.python.daemon.module": "textcat_spark.engine.daemon"} if usable else {}
 
 
 def _logging_is_configured(conf: SparkConf) -> bool:

@@ -1,6 +1,7 @@
 """`Parts` on Spark's partitions, and the ways between them and DataFrames."""
 
 import functools
+import gc
 import io
 import itertools
 import os
@@ -11,6 +12,7 @@ from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark import RDD, AccumulatorParam, StorageLevel, TaskContext
 from pyspark.serializers import CPickleSerializer
 from pyspark.sql import DataFrame, SparkSession
@@ -18,7 +20,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
 from textcat_spark.engine.files import LocalPath, Location
-from textcat_spark.engine.session import session
+from textcat_spark.engine.session import configured_copy, session
 from textcat_spark.parts import Parts
 
 T = TypeVar("T")
@@ -28,6 +30,13 @@ Batches = Iterator[pa.RecordBatch]
 Tables = Iterable[pa.Table]
 
 _ROWS_PER_BATCH = 1 << 16
+
+
+@functools.cache
+def _settle_worker() -> None:
+    """Spark collects garbage after every task, which would walk all of our libraries' objects each time."""
+    gc.collect()
+    gc.freeze()
 
 
 def cores(spark: SparkSession) -> int:
@@ -45,6 +54,7 @@ class SparkParts(Parts[T]):
         """The items that `function` makes of each partition's Arrow batches."""
 
         def pickled(batches: Batches) -> Batches:
+            _settle_worker()
             for item in function(batches):
                 yield pa.record_batch([pa.array([pickle.dumps(item, protocol=5)])], ["item"])
 
@@ -61,7 +71,11 @@ class SparkParts(Parts[T]):
         return self.rdd.getNumPartitions()
 
     def map_partitions(self, function: Callable[[Iterator[T]], Iterable[U]]) -> Parts[U]:
-        return SparkParts(self.rdd.mapPartitions(lambda items: function(iter(items))))
+        def task(items: Iterable[T]) -> Iterable[U]:
+            _settle_worker()
+            return function(iter(items))
+
+        return SparkParts(self.rdd.mapPartitions(task))
 
     def reduce(self, merge: Callable[[T, T], T]) -> T:
         # A tree keeps the driver from receiving one result for every partition of a large corpus.
@@ -146,12 +160,36 @@ def to_frame(parts: Parts[T], tables: Callable[[Iterator[T]], Tables], schema: S
     return DataFrame(packed, spark).mapInArrow(rows, schema)
 
 
+def write_parquet_locally(
+    parts: Parts[T], tables: Callable[[Iterator[T]], Tables], schema: pa.Schema, folder: LocalPath
+) -> None:
+    """Arrow writes several times faster than Spark, but reaches only a mounted disk.
+
+    Each attempt at a task writes a hidden file and renames it when whole, so a retry cannot add or tear rows.
+    """
+
+    def task(items: Iterator[T]) -> list[None]:
+        context = TaskContext.get()
+        assert context is not None
+        draft = folder / f".attempt-{context.taskAttemptId()}"
+        repetitive = [name for name in schema.names if name in ("source", "label", "prediction", "run_id", "reason")]
+        with open(draft.path, "wb") as file, pq.ParquetWriter(file, schema, use_dictionary=repetitive) as writer:
+            for table in tables(items):
+                writer.write_table(table)
+        draft.move(folder / f"part-{context.partitionId():05}.parquet")
+        return []
+
+    folder.make_folder()
+    parts.map_partitions(task).collect()
+
+
 def read_parquet(paths: list[str], schema: pa.Schema, rows_at_once: int = 1 << 18) -> DataFrame:
-    """Our own tables, whose rows may be megabytes each. A session of its own keeps the user's settings as they are."""
-    spark = session().newSession()
-    spark.conf.set("spark.sql.parquet.columnarReaderBatchSize", min(rows_at_once, 4096))
-    spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", rows_at_once)
-    return spark.read.schema(from_arrow_schema(schema)).parquet(*paths)
+    """Our own tables, whose rows may be megabytes each."""
+    batching = {
+        "spark.sql.parquet.columnarReaderBatchSize": min(rows_at_once, 4096),
+        "spark.sql.execution.arrow.maxRecordsPerBatch": rows_at_once,
+    }
+    return configured_copy(batching).read.schema(from_arrow_schema(schema)).parquet(*paths)
 
 
 class _ByPartition(AccumulatorParam):

@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructField, StructType
 
-from textcat_spark.engine.files import Location
-from textcat_spark.engine.spark import Tables, to_frame
+from textcat_spark.engine.files import LocalPath, Location
+from textcat_spark.engine.spark import Tables, to_frame, write_parquet_locally
 from textcat_spark.parts import Parts
 
 T = TypeVar("T")
@@ -52,15 +52,21 @@ def read_small(folder: Location) -> pa.Table:
 def typed_frame(
     parts: Parts[T], tables: Callable[[Iterator[T]], Tables], schema: pa.Schema, carried: Sequence[StructField] = ()
 ) -> DataFrame:
+    return to_frame(parts, _typed(tables, schema, carried), StructType([*from_arrow_schema(schema), *carried]))
+
+
+def _typed(
+    tables: Callable[[Iterator[T]], Tables], schema: pa.Schema, carried: Sequence[StructField]
+) -> Callable[[Iterator[T]], Tables]:
     """`carried` columns came from Spark, and go back untouched."""
+    names = [field.name for field in carried]
 
     def typed(items: Iterator[T]) -> Tables:
         for table in tables(items):
             own = table.select(schema.names).cast(schema)
-            names = [field.name for field in carried]
             yield pa.table([*own.columns, *table.select(names).columns], [*schema.names, *names])
 
-    return to_frame(parts, typed, StructType([*from_arrow_schema(schema), *carried]))
+    return typed
 
 
 def write_large(
@@ -71,4 +77,7 @@ def write_large(
     carried: Sequence[StructField] = (),
 ) -> None:
     """From the executors, a file for each partition."""
-    typed_frame(parts, tables, schema, carried).write.parquet(folder.uri)
+    if isinstance(folder, LocalPath) and parts.partitions and not carried:
+        write_parquet_locally(parts, _typed(tables, schema, carried), schema, folder)
+    else:
+        typed_frame(parts, tables, schema, carried).write.parquet(folder.uri)

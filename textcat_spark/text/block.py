@@ -103,9 +103,10 @@ class Block:
 
     def vectors(self, vocabulary: pa.StringArray) -> sparse.csr_array:
         """Chosen documents × `vocabulary`: the counts."""
-        own = positions(vocabulary, self.terms)
-        held = np.flatnonzero(own >= 0)
-        found = self.matrix[own[held]]
+        places = positions(self.terms, vocabulary)
+        own = np.flatnonzero(places >= 0)
+        own = own[np.argsort(places[own])]
+        held, found = places[own], self.matrix[own]
         starts = np.zeros(len(vocabulary) + 1, np.int32)
         starts[held + 1] = np.diff(found.indptr)
         parts = (found.data, found.indices, np.cumsum(starts, dtype=np.int32))
