@@ -52,11 +52,11 @@ def string_parts(strings: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def encode(chunks: list[pa.Array]) -> tuple[pa.Array, np.ndarray]:
-    """The distinct values of all the chunks, and each value's number among them."""
+    """The distinct values of all the chunks, and each value's number among them. Nulls are passed over."""
     encoded = pa.chunked_array(chunks).dictionary_encode()
     if len(encoded) == 0:
         return pa.array([], chunks[0].type), np.empty(0, np.int32)
-    numbers = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
+    numbers = np.concatenate([chunk.indices.drop_null().to_numpy() for chunk in encoded.chunks])
     return encoded.chunks[-1].dictionary, numbers
 
 

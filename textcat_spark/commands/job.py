@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
+from itertools import islice
 from os import PathLike
 from typing import Any, Literal
 
-from textcat_spark.engine.files import Location, locate
+from textcat_spark.engine.files import LocalPath, Location, locate
 from textcat_spark.engine.session import prepare
 from textcat_spark.engine.spark import executors_see
 from textcat_spark.errors import GateError, UserError
@@ -74,9 +75,10 @@ class Job(Work):
         }
         self.manifest = heading | self.manifest | {"settings": settings.model_dump()}
         self.output = locate(output)
-        for path in inputs:
-            if isinstance(path, str | PathLike) and self.output.holds(locate(path)):
-                raise UserError(f"--output {self.output} is, or holds, the input {path}. Choose another --output.")
+        locations = [locate(path) for path in inputs if isinstance(path, str | PathLike)]
+        for location in filter(self.output.holds, locations):
+            raise UserError(f"--output {self.output} is, or holds, the input {location}. Choose another --output.")
+        prepare(settings, short_job=_is_small(locations))
         self._publication = Publication(self.output, command, self.run_id, settings.overwrite)
         self._checked_disk = False
         self.callback(self._publication.close)
@@ -102,3 +104,15 @@ class Job(Work):
         if self.settings.keep_runs and (gone := prune(self.output.parent, run.command, self.settings.keep_runs)):
             log.warning("Deleted, as --keep-runs asks: %s.", ", ".join(gone))
         return run
+
+
+def _is_small(inputs: list[Location]) -> bool:
+    """Whether so few rows will pass through the JVM that its optimising compiler would cost more than it saves."""
+    entries = [location.entry() if isinstance(location, LocalPath) else None for location in inputs]
+    files = (
+        file for entry in filter(None, entries) for file in (entry.location.walk() if entry.is_folder else [entry])
+    )
+    try:
+        return all(entries) and sum(file.size for file in islice(files, 200)) < 1 << 30
+    except OSError:  # reading it will name the cause
+        return True

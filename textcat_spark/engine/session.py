@@ -53,7 +53,7 @@ ROWS_PER_BATCH_ON_SPARK_3 = 128
 _NEEDED_LATER = ("pandas", "pyspark.ml.classification", "pyspark.ml.functions", "scipy.optimize", "jinja2", "pygal")
 
 _job_log: Path | None = None
-_requested = SparkSettings()
+_requested = SparkSettings(), False
 
 
 def submitted() -> bool:
@@ -64,10 +64,10 @@ def running() -> SparkSession | None:
     return SparkSession.getActiveSession() or SparkSession._instantiatedSession
 
 
-def prepare(settings: SparkSettings) -> None:
+def prepare(settings: SparkSettings, short_job: bool = False) -> None:
     """Say how Spark should start, without starting it: many faults can be found first."""
     global _requested
-    _requested = settings
+    _requested = settings, short_job
 
 
 @contextmanager
@@ -96,19 +96,18 @@ def one_job() -> Iterator[None]:
 
 def session(settings: SparkSettings | None = None, short_job: bool = False) -> SparkSession:
     """The running session, or a new one. `short_job` trades the JVM's peak speed for a quicker start."""
-    settings = settings or _requested
-    spark = running() or (_start_job(settings) if _job_log else _start(settings, short_job))
+    spark = running() or (_start_job(*_requested) if _job_log else _start(settings or _requested[0], short_job))
     rows_per_batch = "spark.sql.execution.arrow.maxRecordsPerBatch"
     if spark_version.startswith("3.") and spark.conf.get(rows_per_batch, None) is None:
         spark.conf.set(rows_per_batch, ROWS_PER_BATCH_ON_SPARK_3)
     return spark
 
 
-def _start_job(settings: SparkSettings) -> SparkSession:
+def _start_job(settings: SparkSettings, short_job: bool) -> SparkSession:
     """Starting is mostly waiting for one thread of the JVM, so Python gets ready meanwhile."""
     with ThreadPoolExecutor(1) as background:
         background.map(importlib.import_module, _NEEDED_LATER)
-        spark = _start(settings, short_job=True)
+        spark = _start(settings, short_job)
     context = spark.sparkContext
     if str(context.master).startswith("local"):
         threading.Thread(target=_wake_workers, args=[context], daemon=True).start()

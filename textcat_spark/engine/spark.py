@@ -113,7 +113,7 @@ class SparkParts(Parts[T]):
         if self.rdd.is_cached:
             yield self
             return
-        self.rdd.persist(StorageLevel.MEMORY_AND_DISK)
+        self.rdd.persist(StorageLevel.DISK_ONLY)  # the page cache serves it without burdening the heap
         try:
             yield self
         finally:

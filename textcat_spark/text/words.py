@@ -32,7 +32,7 @@ class WordFinder:
         return SEGMENTERS[self._segmenter](self._chinese_words)
 
     def __call__(self, text: Characters) -> tuple[pa.StringArray, np.ndarray]:
-        """All the words in order, and how many each document has."""
+        """All the words in order, with nulls for what lies between them, and how many each document has."""
         codes, kinds, joins = text.codes, text.kinds, np.empty(0, int)
         if self._segmenter == "whitespace":
             kinds = np.where(kinds > BLANK, np.uint8(WORD), kinds)
@@ -49,7 +49,7 @@ class WordFinder:
         is_word = kinds.take(bounds[:-1]) >= WORD
         runs_before_end = np.searchsorted(bounds, np.flatnonzero(kinds == END), "right")
         words_so_far = is_word.astype(np.intp).cumsum()[runs_before_end - 1]
-        return _strings(codes, bounds).filter(pa.array(is_word)), np.diff(words_so_far, prepend=0)
+        return _strings(codes, bounds, is_word), np.diff(words_so_far, prepend=0)
 
     def _segment(self, codes: np.ndarray, kinds: np.ndarray) -> np.ndarray:
         """Where the segmenter starts its words."""
@@ -88,11 +88,12 @@ def _join_phrases(text: Characters, phrases: AhoCorasick) -> tuple[np.ndarray, n
     return codes, kinds, np.array(edges)
 
 
-def _strings(codes: np.ndarray, bounds: np.ndarray) -> pa.StringArray:
-    """The pieces of `codes` between `bounds`, with no Python object for each."""
+def _strings(codes: np.ndarray, bounds: np.ndarray, wanted: np.ndarray) -> pa.StringArray:
+    """The pieces of `codes` between `bounds`, with no Python object for each. Null where not wanted."""
     data = to_text(codes).encode()
     if len(data) != len(codes):
         starts_character = np.ones(len(data) + 1, bool)
         np.greater_equal(np.frombuffer(data, np.int8), -64, out=starts_character[:-1])
         bounds = np.flatnonzero(starts_character).take(bounds)
-    return pa.StringArray.from_buffers(len(bounds) - 1, pa.py_buffer(bounds.astype(np.int32)), pa.py_buffer(data))
+    buffers = bounds.astype(np.int32), data, np.packbits(wanted, bitorder="little")
+    return pa.StringArray.from_buffers(len(wanted), *map(pa.py_buffer, buffers))
