@@ -64,12 +64,12 @@ def _sharded(parts: Iterator[Examples]) -> Iterator[Examples]:
 
 def nearest_in(shard: Examples, queries: sparse.csr_array, k: int) -> np.ndarray:
     """Queries × k candidates, nearest first. Empty places have distance 0, so they cast no vote."""
-    by_term = sparse.csr_matrix(shard.vectors.T)  # the library takes only the older matrix type
+    by_term = _for_the_library(shard.vectors.T)
     nearest = np.zeros((queries.shape[0], k), _CANDIDATE)
     unsettled, width = np.arange(queries.shape[0]), k + 8
     # The library drops ties arbitrarily, so a query whose tie for last place may be cut short asks for more.
     while len(unsettled):
-        top = sp_matmul_topn(sparse.csr_matrix(queries[unsettled]), by_term, top_n=width, threshold=0.0, sort=True)
+        top = sp_matmul_topn(_for_the_library(queries[unsettled]), by_term, top_n=width, threshold=0.0, sort=True)
         rows = row_numbers(top.indptr)
         found = np.zeros((len(unsettled), width), _CANDIDATE)
         places = rows, np.arange(top.nnz) - top.indptr[rows]
@@ -83,6 +83,11 @@ def nearest_in(shard: Examples, queries: sparse.csr_array, k: int) -> np.ndarray
             width * 4,
         )
     return nearest
+
+
+def _for_the_library(matrix: sparse.sparray) -> sparse.csr_matrix:
+    """It takes only the older matrix type, and is bound by memory traffic, which single precision lowers."""
+    return sparse.csr_matrix(matrix, dtype=np.float32)
 
 
 def _closest(candidates: np.ndarray, k: int) -> np.ndarray:

@@ -101,9 +101,16 @@ class Job(Work):
         )
         if not run.manifest["passed"]:
             raise GateError(f"{run.manifest['failed_gate']} The report is in {run.folder}.", run)
-        if self.settings.keep_runs and (gone := prune(self.output.parent, run.command, self.settings.keep_runs)):
-            log.warning("Deleted, as --keep-runs asks: %s.", ", ".join(gone))
+        if self.settings.keep_runs:
+            self._prune(run.command, self.settings.keep_runs)
         return run
+
+    def _prune(self, command: str, keep: int) -> None:
+        try:
+            if gone := prune(self.output.parent, command, keep):
+                log.warning("Deleted, as --keep-runs asks: %s.", ", ".join(gone))
+        except (UserError, OSError) as error:  # the run is published, so the job has succeeded
+            log.warning("Old runs were not all cleared. %s", error)
 
 
 def _is_small(inputs: list[Location]) -> bool:

@@ -75,9 +75,11 @@ def open_text(
     labels: Literal["required", "optional"],
     keep: Sequence[str] = (),
 ) -> Corpus:
-    for path in inputs:
-        if job and job.output and isinstance(path, str) and locate(path).holds(job.output):
-            raise UserError(f"--output is inside the input {path}, so the next job would read it. Choose another.")
+    for location in (locate(path) for path in inputs if isinstance(path, str)):
+        if job and job.output and location.holds(job.output):
+            raise UserError(f"--output is inside the input {location}, so the next job would read it. Choose another.")
+        if run := run_at(location):
+            raise UserError(f"{location} is a {run.command} run, not documents. The order is RUN, then INPUT.")
     return open_corpus(inputs, settings, labels=labels, keep_columns=keep)
 
 

@@ -32,6 +32,7 @@ FOLDS = 5
 SAMPLE_DOCUMENTS, SAMPLE_ENTRIES = 50_000, 3_000_000
 # Folds are run until this many documents have been validated.
 VALIDATED_TO_CHOOSE, VALIDATED_TO_CALIBRATE = 10_000, 800
+_FOLDS_OF_A_SAMPLE = 2
 _WEIGHTS_TRIED = 10_000_000  # terms × classes
 _TERMS_TO_REDUCE = 1000
 _TERMS_IN_A_SHORT_TEXT = 30
@@ -120,7 +121,8 @@ def tune(
     if fold_of.max() < FOLDS - 1:  # nearly every text is a copy
         return Tuning(space.trial(space.start))
     wanted = VALIDATED_TO_CHOOSE if space.is_open else VALIDATED_TO_CALIBRATE
-    numbers = range(min(FOLDS, math.ceil(wanted * FOLDS / len(corpus))))
+    # A sample is only a guide to the whole corpus, so its last folds are not worth their time.
+    numbers = range(min(FOLDS if share == 1 else _FOLDS_OF_A_SAMPLE, math.ceil(wanted * FOLDS / len(corpus))))
     min_df = max(min(settings.min_df, 2), round(settings.min_df * share))
     thresholds = settings.model_copy(update={"min_df": min_df})
     ground = Ground(thresholds, settings, max(space.values["top_k"]), {}, fixed_terms=fixed_terms)

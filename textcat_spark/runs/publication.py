@@ -84,7 +84,7 @@ class Publication:
         if earlier is None:
             self._clear()
             return self._move(self.output, manifest)
-        if earlier.manifest["passed"] and not manifest["passed"]:
+        if self._command == "train" and earlier.manifest["passed"] and not manifest["passed"]:
             self._fence()
             (self.output / FAILED / MANIFEST).delete()
             (self.output / FAILED).delete()
