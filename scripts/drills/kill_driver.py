@@ -103,22 +103,17 @@ def main() -> None:
             drill.kill_at(step / (TIMED_KILLS + 1))
         drill.retry()
 
-        model, counts = drill.output / "model", drill.output / "counts"
+        model, counts, vocabulary = (drill.output / name for name in ("model", "counts", "vocabulary"))
         states = {
             "before the new run has a manifest": lambda: drill.staged("metrics.json") and not drill.staged(MANIFEST),
             "once the new run is staged": lambda: drill.staged(MANIFEST),
             "once the old manifest is gone": lambda: not drill.published(),
             "with the old model deleted": lambda: not model.exists(),
-            "with the new tables partly copied": lambda: not drill.published() and _copied(counts, drill),
+            # counts/ is deleted before vocabulary/, and also copied before it.
+            "with the new tables partly copied": lambda: not vocabulary.exists() and counts.exists(),
         }
         for point, state in states.items():
             drill.kill_in_publication(point, state)
-
-
-def _copied(table: Path, drill: Drill) -> bool:
-    """Whether `table` is the staged run's. Spark gives the files of each write new names."""
-    staged = [file for folder in drill.staged(MANIFEST) for file in (folder / table.name).glob("part-*")]
-    return any((table / file.name).exists() for file in staged)
 
 
 if __name__ == "__main__":
