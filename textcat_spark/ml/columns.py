@@ -5,10 +5,9 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import ArrayType, DataType, StringType, StructType
+from pyspark.sql.types import ArrayType, DataType, StringType
 
 from textcat_spark.errors import UserError
 
@@ -56,8 +55,7 @@ def arrow_function(function: Callable[[pa.StringArray], pa.Array], returns: Data
 
     def on_pandas(texts: pd.Series) -> pd.Series:  # before Spark 4.1
         result = function(pa.array(texts, pa.string()))
-        if isinstance(returns, VectorUDT):
-            return pd.Series([returns.deserialize(tuple(row.values())) for row in result.to_pylist()], dtype=object)
-        return pa.Table.from_struct_array(result).to_pandas() if isinstance(returns, StructType) else result.to_pandas()
+        is_struct = pa.types.is_struct(result.type)  # an MLlib vector is one too
+        return (pa.Table.from_struct_array(result) if is_struct else result).to_pandas()
 
     return F.pandas_udf(on_pandas, returns)  # type: ignore[call-overload]
