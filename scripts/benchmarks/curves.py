@@ -15,8 +15,11 @@ def main(run: str, image: str) -> None:
     panels = figure.subplots(1, len(classifiers), sharey=True, squeeze=False)[0]
     for panel, (classifier, rows) in zip(panels, classifiers, strict=True):
         for (method, reduced), curve in rows.groupby(["method", "reduced"], sort=False):
-            panel.plot(curve.terms, 100 * curve.macro_f1, ".-", label=f"{method}, reduced" if reduced else method)
-        panel.set(title=classifier, xscale="log", xlabel="terms")
+            panel.plot(curve.top_k, 100 * curve.macro_f1, ".-", label=f"{method}, reduced" if reduced else method)
+        panel.set(title=classifier, xscale="log", xlabel="terms selected")
+        sizes = sorted(set(rows.top_k))
+        panel.set_xticks(sizes, map(str, sizes))
+        panel.minorticks_off()
         panel.grid(alpha=0.3)
     panels[0].set_ylabel("macro-F1 (%)")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
