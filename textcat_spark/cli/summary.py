@@ -28,7 +28,7 @@ def print_summary(run: Run) -> None:
     else:
         console.print(_classes(manifest, metrics))
     if chosen := manifest.get("chosen"):
-        console.print("# Chosen on validation data. To fix them, paste these lines into a settings file.")
+        console.print("# Chosen on validation data; paste into a settings file to fix them.", soft_wrap=True)
         console.print("\n".join(f"{name} = {json.dumps(value)}" for name, value in chosen.items()))
     outputs = sorted({"".join(path.partition("/")[:2]) for path in manifest["files"]})
     console.print(_plain(f"Wrote {run.path}: {' '.join(outputs)} manifest.json"), soft_wrap=True)
