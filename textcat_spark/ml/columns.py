@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+from pyspark.ml.linalg import SparseVector, VectorUDT
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DataType, StringType
@@ -55,7 +56,11 @@ def arrow_function(function: Callable[[pa.StringArray], pa.Array], returns: Data
 
     def on_pandas(texts: pd.Series) -> pd.Series:  # before Spark 4.1
         result = function(pa.array(texts, pa.string()))
-        is_struct = pa.types.is_struct(result.type)  # an MLlib vector is one too
-        return (pa.Table.from_struct_array(result) if is_struct else result).to_pandas()
+        return (pa.Table.from_struct_array(result) if pa.types.is_struct(result.type) else result).to_pandas()
 
-    return F.pandas_udf(on_pandas, returns)  # type: ignore[call-overload]
+    if not isinstance(returns, VectorUDT):
+        return F.pandas_udf(on_pandas, returns)  # type: ignore[call-overload]
+    # There a pandas function cannot return vectors, so they are made row by row from their parts.
+    parts = F.pandas_udf(on_pandas, returns.sqlType().simpleString())  # type: ignore[call-overload]
+    vector = F.udf(lambda row: SparseVector(row["size"], row["indices"], row["values"]), returns)
+    return lambda texts: vector(parts(texts))
