@@ -15,6 +15,10 @@ from textcat_spark.parts import TASK_BYTES, LocalParts, Parts
 T = TypeVar("T")
 
 
+def example_bytes(entries: int, documents: int) -> int:
+    return 12 * entries + 20 * documents
+
+
 @dataclass(frozen=True)
 class Examples:
     vectors: sparse.csr_array  # documents × selected terms, best-ranked term first; never negative
@@ -53,7 +57,7 @@ class TrainingSet:
 
     @property
     def n_bytes(self) -> int:
-        return 12 * self.n_entries + 20 * self.n_documents
+        return example_bytes(self.n_entries, self.n_documents)
 
     @cached_property
     def class_sums(self) -> np.ndarray:

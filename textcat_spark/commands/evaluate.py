@@ -2,12 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-
 from textcat_spark.commands.accounting import record_documents, take_census
 from textcat_spark.commands.job import Job, Path
 from textcat_spark.commands.labelling import measure, write_evaluation
-from textcat_spark.commands.sources import Inputs, Sources, common_recipe, listed
+from textcat_spark.commands.sources import Inputs, Sources, common_recipe, listed, quote_all
 from textcat_spark.commands.trained import open_trained
 from textcat_spark.config import Config, load_settings
 from textcat_spark.errors import UserError
@@ -26,7 +24,7 @@ def evaluate(run: Path, data: Inputs, output: Path, *, config: Config = None, **
             sources = Sources.open(job, inputs, settings)
             if sources.runs:
                 common_recipe([trained, *sources.runs])
-            quote = (lambda hashes: np.ones(len(hashes), bool)) if settings.report_text else None
+            quote = quote_all if settings.report_text else None
             documents = take_census(job, sources.blocks(recipe, quote), settings.max_rejected)
             if not documents.intake.used:
                 raise UserError("The input has no usable document. Check the path and the columns.")

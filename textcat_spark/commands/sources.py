@@ -18,7 +18,7 @@ from textcat_spark.errors import UserError
 from textcat_spark.parts import Parts
 from textcat_spark.runs.documents import read_blocks
 from textcat_spark.runs.model_files import read_recipe
-from textcat_spark.runs.run import Run, is_attempt, run_at, runs_under
+from textcat_spark.runs.run import Run, is_attempt, refuse_attempt, run_at, runs_under
 from textcat_spark.settings import InputSettings, TextSettings, flag
 from textcat_spark.text.block import Block, block_sized
 from textcat_spark.text.recipe import Recipe
@@ -29,6 +29,10 @@ Inputs = Input | Sequence[Input]
 Quote = Callable[[np.ndarray], np.ndarray]  # from text hashes to the documents whose start is kept
 
 EXCERPT_CHARACTERS = 200
+
+
+def quote_all(hashes: np.ndarray) -> np.ndarray:
+    return np.ones(len(hashes), bool)
 
 
 def listed(data: Inputs) -> list[Any]:
@@ -117,8 +121,7 @@ def count_runs(job: Work, path: str) -> list[Run]:
                 f"{folder} is a {run.command} run, without a whole corpus's counts. Give a run that count wrote."
             )
         return [run]
-    if is_attempt(folder):
-        raise UserError(f"The run {folder} is incomplete: its job is still running, or failed. Wait, or run it again.")
+    refuse_attempt(folder)
     if not any(entry.is_folder and run_at(entry.location) for entry in folder.entries(limit=8)):
         return []
     runs = dict(runs_under(folder, "count"))

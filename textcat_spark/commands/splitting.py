@@ -7,7 +7,7 @@ import numpy as np
 
 from textcat_spark.commands.accounting import Documents, Side, record_documents, take_census
 from textcat_spark.commands.job import Job, Work
-from textcat_spark.commands.sources import Inputs, Sources, check_summable, listed
+from textcat_spark.commands.sources import Inputs, Sources, check_summable, listed, quote_all
 from textcat_spark.corpus import check_labels
 from textcat_spark.counts.census import count_shared
 from textcat_spark.errors import UserError
@@ -57,7 +57,7 @@ class Splitter:
             return held_out(hashes, fraction, seed)
 
         if self.test:
-            quoted = self.test.blocks(recipe, (lambda hashes: np.ones(len(hashes), bool)) if quote else None)
+            quoted = self.test.blocks(recipe, quote_all if quote else None)
             split = Split(take_census(job, self.main.blocks(recipe), limit) + take_census(job, quoted, limit))
             check_labels(split.training.census.class_sizes)
             if not split.testing.census.documents:

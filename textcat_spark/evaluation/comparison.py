@@ -14,6 +14,7 @@ from textcat_spark.errors import UserError
 from textcat_spark.evaluation.metrics import averages
 from textcat_spark.evaluation.splits import hashed_folds, stratified_folds
 from textcat_spark.evaluation.trials import Fold, Ground, Trial
+from textcat_spark.examples import example_bytes
 from textcat_spark.learning.learner import fit_settings
 from textcat_spark.parts import TASK_BYTES, Parts
 from textcat_spark.selection.scores import find_score
@@ -32,7 +33,7 @@ def run_grid(
     methods = list(dict.fromkeys(settings.methods))
     scores = {method: find_score(method) for method in methods}
     ground = Ground(settings, settings, max(settings.top_k), scores, settings.frequent_terms)
-    if 12 * size.entries + 20 * size.documents <= TASK_BYTES:
+    if example_bytes(size.entries, size.documents) <= TASK_BYTES:
         rows = _side_by_side(training, testing, ground, methods, settings)
     else:
         rows = list(_one_by_one(training, testing, ground, methods, settings))

@@ -121,6 +121,11 @@ def is_attempt(folder: Location) -> bool:
     return bool(own_entries(folder, STAGING) or own_entries(folder, LOCK))
 
 
+def refuse_attempt(folder: Location) -> None:
+    if is_attempt(folder):
+        raise UserError(f"The run {folder} is incomplete: its job is still running, or failed. Wait, or run it again.")
+
+
 def runs_under(parent: Location, command: str) -> list[tuple[Location, Run]]:
     """The complete runs of one command, each with its folder, newest first."""
     folders = [entry.location for entry in parent.entries() if entry.is_folder and entry.location.name[0] not in "._"]
@@ -137,8 +142,7 @@ def open_run(path: str | os.PathLike[str], command: str | None = None) -> Run:
         return run
     if not folder.exists():
         raise UserError(f"The run {folder} does not exist. Check the path.")
-    if is_attempt(folder):
-        raise UserError(f"The run {folder} is incomplete: its job is still running, or failed. Wait, or run it again.")
+    refuse_attempt(folder)
     runs = [run for _, run in runs_under(folder, command or "train")]
     if good := next((run for run in runs if run.manifest["passed"]), None):
         return good
