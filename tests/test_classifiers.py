@@ -15,7 +15,7 @@ from textcat_spark.classifiers.knn import NearestNeighbours
 from textcat_spark.classifiers.naive_bayes import NaiveBayes, equivalent_rows
 from textcat_spark.classifiers.weighting import Weights
 from textcat_spark.commands.fitting import fit_classifier
-from textcat_spark.engine.spark import spread
+from textcat_spark.engine.rdd import spread
 from textcat_spark.examples import Examples, TrainingSet
 from textcat_spark.parts import LocalParts
 from textcat_spark.settings import FitSettings

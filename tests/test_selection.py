@@ -28,7 +28,9 @@ def selector(rows, pieces=1, **thresholds):
 
 def from_cells(sizes, **df):
     classes = Classes.of({f"c{i}": size for i, size in enumerate(sizes)})
-    counts = TermCounts(pa.array(list(df)), sparse.csr_array(np.array([row * 3 for row in df.values()])))
+    counts = TermCounts(
+        pa.array(list(df)), sparse.csr_array(np.array([[*row, *[0] * 2 * len(row)] for row in df.values()]))
+    )
     return Selector(LocalParts([counts]), classes, ThresholdSettings(min_df=1))
 
 

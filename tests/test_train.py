@@ -26,9 +26,7 @@ from samples import (
 from sklearn.metrics import accuracy_score, f1_score
 
 from textcat_spark import UserError, evaluate, load_model, predict, train
-from textcat_spark.corpus import open_corpus
-from textcat_spark.engine.spark import SparkParts
-from textcat_spark.settings import InputSettings
+from textcat_spark.engine.rdd import from_frame
 
 
 def test_everything_learnt_comes_from_training_documents(trained):
@@ -190,6 +188,5 @@ def test_bad_input_is_named_and_changes_nothing(spark, tmp_path, rows, settings,
 
 def test_long_documents_cross_into_python_in_bounded_batches(spark):
     documents = spark.range(0, 600, 1, 1).selectExpr("'a' as label", "repeat('x', 200000) || id as text")
-    corpus = open_corpus([documents], InputSettings(), labels="required")
-    sizes = SparkParts.from_frame(corpus.frame.coalesce(1), lambda batches: (b.nbytes for b in batches)).collect()
+    sizes = from_frame(documents).map(lambda batch: batch.nbytes).collect()
     assert sum(sizes) > 120e6 > 4 * max(sizes)

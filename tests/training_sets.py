@@ -33,7 +33,7 @@ def partitioned(data, monkeypatch, task_bytes, spark=None):
     parts = [whole.take(rows) for rows in np.split(order, [0, len(whole) // 3])]
     if spark is None:
         return replace(data, parts=Partitions([[part] for part in parts]))
-    from textcat_spark.engine.spark import SparkParts
+    from textcat_spark.engine.rdd import SparkParts
 
     return replace(data, parts=SparkParts(spark.sparkContext.parallelize(parts, 2)))
 

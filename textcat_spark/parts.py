@@ -1,5 +1,5 @@
 """A collection in pieces. Algorithms are written against `Parts`, so one body of code runs over Spark's
-partitions (`engine.spark.SparkParts`) and over a list inside a single task (`LocalParts`)."""
+partitions (`engine.rdd.SparkParts`) and over a list inside a single task (`LocalParts`)."""
 
 import functools
 from abc import ABC, abstractmethod

@@ -1,13 +1,13 @@
 from collections import namedtuple
 
 import pytest
-from pyspark.sql.types import StringType, StructField, StructType
+from pyspark import Row
 
 from textcat_spark.corpus import open_corpus
-from textcat_spark.corpus.documents import FIELDS, cleaned
-from textcat_spark.corpus.files import File
+from textcat_spark.corpus.documents import cleaned
 from textcat_spark.corpus.request import Request
-from textcat_spark.corpus.tables import open_table
+from textcat_spark.corpus.storage.files import File
+from textcat_spark.corpus.tables.table import open_table
 from textcat_spark.engine.files import locate
 from textcat_spark.settings import InputSettings
 
@@ -21,8 +21,9 @@ def read(spark):
     def run(*inputs, labels="required", keep=(), **settings):
         inputs = [each if hasattr(each, "schema") else str(each) for each in inputs]
         corpus = open_corpus(inputs, InputSettings(**settings), labels=labels, keep_columns=keep)
-        schema = StructType([StructField(name, StringType()) for name in FIELDS] + corpus.kept.fields)
-        return Read(corpus, corpus.frame.mapInArrow(corpus.documents, schema).collect())
+        return Read(
+            corpus, [Row(**row) for row in corpus.documents.flat_map(lambda batch: batch.to_pylist()).collect()]
+        )
 
     return run
 

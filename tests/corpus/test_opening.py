@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 import pyspark
 import pytest
 
+import textcat_spark
 from textcat_spark.corpus import check_rejects, checks, open_corpus, work
 from textcat_spark.errors import UserError
 from textcat_spark.settings import InputSettings
@@ -109,7 +110,7 @@ def test_every_file_of_a_folder_is_accounted_for(read, write, viewfs, hadoop):
 
 def test_many_small_files_make_few_tasks(spark, write):
     folder = write({f"{n % 3}/{n}": "word " * 50 for n in range(1500)})
-    assert opened(folder).frame.rdd.getNumPartitions() == 2
+    assert opened(folder).documents.partitions == 2
 
 
 def test_class_folders_as_separate_inputs_and_a_flat_folder(read, write):
@@ -138,14 +139,13 @@ def test_a_large_table_is_spread_and_keeps_its_row_numbers(read, write, viewfs, 
     folder = write({"a.csv": "label,text\n" + "".join(f'{n % 2},"{text}"\n' for n, text in enumerate(texts))})
     corpus, rows = read(f"{viewfs}/corpus/a.csv" if road == "hadoop" else folder / "a.csv")
     assert sorted((row.id, row.text) for row in rows) == sorted((f"a.csv:{n}", t) for n, t in enumerate(texts, 2))
-    assert corpus.frame.rdd.getNumPartitions() == 2
+    assert corpus.documents.partitions == 2
 
 
 def test_a_file_cut_short_fails_the_run_by_name(read, write):
     data = gzip.compress(("label,text\n" + "".join(f"{n % 2},{'word ' * 20}{n}\n" for n in range(20_000))).encode())
     corpus = opened(write({"a.csv.gz": data[:-100]}) / "a.csv.gz", encoding="utf-8")
-    tasks = pa.RecordBatch.from_pylist([row.asDict() for row in corpus.frame.collect()])
-    reasons = Counter(r for batch in corpus.documents([tasks]) for r in batch["reason"].drop_null().to_pylist())
+    reasons = Counter(corpus.documents.flat_map(lambda batch: batch["reason"].drop_null().to_pylist()).collect())
     with pytest.raises(UserError, match=r"Cannot read .*a\.csv\.gz"):
         check_rejects(20_000, reasons, 1)
 
@@ -159,13 +159,41 @@ def test_partitioned_parquet(read, tmp_path):
     assert (corpus.kept.simpleString(), corpus.keeps_text) == ("struct<stars:bigint>", True)
 
 
-def test_one_row_group_still_keeps_every_core_busy(spark, tmp_path):
+@pytest.mark.parametrize("labels", [["a", "b"], [1.0, 2.0]], ids=["read by Arrow", "read by Spark"])
+def test_one_row_group_still_keeps_every_core_busy(spark, tmp_path, labels):
     texts = [os.urandom(500).hex() for _ in range(1000)]
-    pq.write_table(pa.table({"label": ["a", "b"] * 500, "text": texts}), tmp_path / "a.parquet")
+    pq.write_table(pa.table({"label": labels * 500, "text": texts}), tmp_path / "a.parquet")
     before = spark.conf.get("spark.sql.files.maxPartitionBytes")
-    sizes = opened(tmp_path / "a.parquet").frame.selectExpr("spark_partition_id()").collect()
-    assert min(Counter(sizes).values()) > 400 and len(set(sizes)) == 2
+    sizes = opened(tmp_path / "a.parquet").documents.map_partitions(lambda batches: [sum(map(len, batches))]).collect()
+    assert len(sizes) == 2 and min(sizes) > 400 and sum(sizes) == 1000
     assert spark.conf.get("spark.sql.files.maxPartitionBytes") == before
+
+
+def test_arrow_and_spark_read_parquet_alike(read, viewfs, tmp_path):
+    (tmp_path / "p").mkdir()
+    for name, size in {"a": 2500, "b": 0, "c": 701}.items():
+        columns = {
+            "id": [n if n % 3 else None for n in range(size)],
+            "label": pa.array([["x", " y", None][n % 3] for n in range(size)], pa.string()).dictionary_encode(),
+            "title": pa.array([f"t{n}" if n % 5 else None for n in range(size)], pa.large_string()),
+            "text": pa.array([f"{n} " * (n % 200) if n % 7 else None for n in range(size)], pa.string()),
+        }
+        table = pa.table(columns | {"id": pa.array(columns["id"], pa.int16())})
+        pq.write_table(table, tmp_path / "p" / f"{name}.parquet", row_group_size=900)
+    by_arrow, by_spark = (
+        sorted((row[1:] for row in read(path, text_column="title,text").rows), key=str)
+        for path in (tmp_path / "p", f"{viewfs}/p")
+    )
+    assert by_arrow == by_spark
+    assert len(by_arrow) == 3201 and ("a.parquet:1804", "x", "t1803\n1803 1803 1803 ", None, None) in by_arrow
+
+
+def test_a_damaged_parquet_page_is_named(spark, tmp_path):
+    table = pa.table({"label": ["a", "b"] * 500, "text": [f"text {n}" for n in range(1000)]})
+    pq.write_table(table, tmp_path / "a.parquet", compression="none", write_page_checksum=True)
+    (tmp_path / "a.parquet").write_bytes((tmp_path / "a.parquet").read_bytes().replace(b"text 500", b"test 500"))
+    with pytest.raises(UserError, match=r"Cannot read .*a\.parquet"):
+        textcat_spark.count(tmp_path / "a.parquet", tmp_path / "run")
 
 
 def test_dataframe_rejects(spark, read):
@@ -184,13 +212,9 @@ def test_dataframe_rejects(spark, read):
     ]
 
 
-def test_a_stream(spark, write):
-    stream = spark.readStream.text(str(write({"a.txt": "one\ntwo\n"})))
-    corpus = open_corpus([stream], InputSettings(), labels="optional")
-    schema = "source string, id string, label string, text string, reason string, encoding string"
-    writer = corpus.frame.mapInArrow(corpus.documents, schema).writeStream.format("memory")
-    writer.queryName("streamed_documents").trigger(availableNow=True).start().awaitTermination()
-    assert sorted(row.text for row in spark.table("streamed_documents").collect()) == ["one", "two"]
+def test_a_stream_is_sent_to_the_pipeline_stages(spark, read, write):
+    with pytest.raises(UserError, match="TextClassifierModel"):
+        read(spark.readStream.text(str(write({"a.txt": "one\ntwo\n"}))))
 
 
 @pytest.mark.parametrize(
@@ -224,7 +248,6 @@ def test_an_archive_that_expands_too_far(tmp_path, monkeypatch):
 SUBMITTED = """
 import json, sys
 from textcat_spark.corpus import open_corpus
-from textcat_spark.corpus.documents import FIELDS
 from textcat_spark.errors import UserError
 from textcat_spark.settings import InputSettings
 
@@ -233,8 +256,7 @@ def labels(path):
         corpus = open_corpus([path], InputSettings(), labels="required")
     except UserError as error:
         return str(error)
-    rows = corpus.frame.mapInArrow(corpus.documents, ",".join(name + " string" for name in FIELDS)).collect()
-    return sorted(row.label for row in rows)
+    return sorted(corpus.documents.flat_map(lambda batch: batch["label"].to_pylist()).collect())
 
 print(json.dumps([labels(path) for path in sys.argv[1:]]))
 """

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textcat_spark.corpus.delimited import Dialect
+from textcat_spark.corpus.tables.delimited import Dialect
 from textcat_spark.errors import UserError
 
 ROWS = [

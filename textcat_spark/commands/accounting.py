@@ -28,10 +28,9 @@ class Side:
 class Documents:
     records: Parts[Block]  # the rejected ones too
     intake: Intake
-    sides: list[Side]
 
     def __add__(self, other: "Documents") -> "Documents":
-        return Documents(self.records.union(other.records), self.intake + other.intake, self.sides + other.sides)
+        return Documents(self.records.union(other.records), self.intake + other.intake)
 
 
 def take_census(
@@ -39,7 +38,7 @@ def take_census(
     records: Parts[Block],
     max_rejected: float,
     sides: Sequence[Callable[[Block], Block]] = (lambda block: block,),
-) -> Documents:
+) -> tuple[Documents, list[Side]]:
     """Cache the records, and measure each of `sides` in the same pass."""
     records = job.enter_context(records.cached())
 
@@ -55,9 +54,8 @@ def take_census(
     intake, *censuses = records.map_partitions(total).reduce(_add) if records.partitions else next(total(iter(())))
     check_rejects(intake.read, intake.rejected, max_rejected)
     used = records.map(usable)
-    return Documents(
-        records, intake, [Side(used.map(side), census) for side, census in zip(sides, censuses, strict=True)]
-    )
+    measured = [Side(used.map(side), census) for side, census in zip(sides, censuses, strict=True)]
+    return Documents(records, intake), measured
 
 
 def _add(first: list, second: list) -> list:

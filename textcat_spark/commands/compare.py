@@ -8,8 +8,8 @@ from textcat_spark.classifiers import find_classifier
 from textcat_spark.commands.accounting import write_classes
 from textcat_spark.commands.job import Job, Path
 from textcat_spark.commands.sources import Inputs, given_recipe, listed, record_recipe, resolve_recipe
-from textcat_spark.commands.splitting import Splitter, separate_test
-from textcat_spark.config import Config, load_settings
+from textcat_spark.commands.splitting import Splitter, with_test
+from textcat_spark.config import Config
 from textcat_spark.counts.table import Classes
 from textcat_spark.evaluation.comparison import run_grid, summarise
 from textcat_spark.learning.learner import fit_settings
@@ -23,9 +23,8 @@ from textcat_spark.settings import CompareSettings
 
 def compare(data: Inputs, output: Path, *, test: Inputs | None = None, config: Config = None, **options: Any) -> Run:
     """Cross-validate a grid of settings, or measure it on `test`. Each fold learns from its training part only."""
-    inputs, (test_inputs, test_setting) = listed(data), separate_test(test)
-    settings = load_settings(CompareSettings, config, options | test_setting)
-    test_inputs = test_inputs or settings.test
+    inputs = listed(data)
+    settings, test_inputs = with_test(CompareSettings, test, config, options)
     for method in settings.methods:
         find_score(method)
     fits = {name: fit_settings(find_classifier(name), settings) for name in settings.classifiers}

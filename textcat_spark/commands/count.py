@@ -23,8 +23,8 @@ def count(data: Inputs, output: Path, *, config: Config = None, **options: Any) 
             asked = given_recipe(settings)
             sources = Sources.open(job, inputs, settings)
             recipe = resolve_recipe(asked, settings, sources.runs)
-            documents = take_census(job, sources.blocks(recipe), settings.max_rejected)
-            blocks, census = documents.sides[0].blocks, documents.sides[0].census
+            documents, [used] = take_census(job, sources.blocks(recipe), settings.max_rejected)
+            blocks, census = used.blocks, used.census
             if len(census.class_sizes) == 1:  # one quiet day must not fail a schedule
                 job.note(
                     f"Every document is in class {next(iter(census.class_sizes))}, so this run cannot train alone."

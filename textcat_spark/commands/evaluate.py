@@ -25,15 +25,15 @@ def evaluate(run: Path, data: Inputs, output: Path, *, config: Config = None, **
             if sources.runs:
                 common_recipe([trained, *sources.runs])
             quote = quote_all if settings.report_text else None
-            documents = take_census(job, sources.blocks(recipe, quote), settings.max_rejected)
+            documents, [used] = take_census(job, sources.blocks(recipe, quote), settings.max_rejected)
             if not documents.intake.used:
                 raise UserError("The input has no usable document. Check the path and the columns.")
         with job.stage("evaluate"):
-            findings = measure(job, model, trained.run_id, documents.sides[0].blocks)
+            findings = measure(job, model, trained.run_id, used.blocks)
         with job.stage("write"):
             job.manifest |= {
                 "inputs": sources.inputs,
-                "classes": dict(sorted(documents.sides[0].census.class_sizes.items())),
+                "classes": dict(sorted(used.census.class_sizes.items())),
             }
             job.manifest |= {key: trained.manifest[key] for key in ("terms", "top_terms")}
             record_documents(job, documents, [sources.corpus])

@@ -9,12 +9,12 @@ from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from itertools import islice
-from os import PathLike
+from os import PathLike, fspath
 from typing import Any, Literal
 
 from textcat_spark.engine.files import LocalPath, Location, locate
 from textcat_spark.engine.session import prepare
-from textcat_spark.engine.spark import executors_see
+from textcat_spark.engine.tables import executors_see
 from textcat_spark.errors import GateError, UserError
 from textcat_spark.runs.history import prune
 from textcat_spark.runs.publication import Publication
@@ -62,7 +62,8 @@ class Job(Work):
 
     def __init__(self, command: str, output: Path, settings: OutputSettings, inputs: Sequence[Any] = ()) -> None:
         super().__init__()
-        prepare(settings)
+        paths = [fspath(path) for path in inputs if isinstance(path, str | PathLike)]
+        prepare(settings, short_job=_is_small(paths))
         self.settings = settings
         self.run_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}"
         heading = {
@@ -75,10 +76,8 @@ class Job(Work):
         }
         self.manifest = heading | self.manifest | {"settings": settings.model_dump()}
         self.output = locate(output)
-        locations = [locate(path) for path in inputs if isinstance(path, str | PathLike)]
-        for location in filter(self.output.holds, locations):
+        for location in filter(self.output.holds, map(locate, paths)):
             raise UserError(f"--output {self.output} is, or holds, the input {location}. Choose another --output.")
-        prepare(settings, short_job=_is_small(locations))
         self._publication = Publication(self.output, command, self.run_id, settings.overwrite)
         self._checked_disk = False
         self.callback(self._publication.close)
@@ -113,13 +112,11 @@ class Job(Work):
             log.warning("Old runs were not all cleared. %s", error)
 
 
-def _is_small(inputs: list[Location]) -> bool:
+def _is_small(paths: list[str]) -> bool:
     """Whether so few rows will pass through the JVM that its optimising compiler would cost more than it saves."""
-    entries = [location.entry() if isinstance(location, LocalPath) else None for location in inputs]
-    files = (
-        file for entry in filter(None, entries) for file in (entry.location.walk() if entry.is_folder else [entry])
-    )
     try:
+        entries = [LocalPath(path).entry() for path in paths]  # a URI names no local file
+        files = (file for entry in filter(None, entries) for file in entry.files())
         return all(entries) and sum(file.size for file in islice(files, 200)) < 1 << 30
     except OSError:  # reading it will name the cause
         return True

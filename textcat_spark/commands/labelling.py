@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pyspark.sql.types import StructField
 
 from textcat_spark.commands.job import Job
-from textcat_spark.engine.spark import TaskTotals
+from textcat_spark.engine.rdd import TaskTotals
 from textcat_spark.evaluation.findings import Findings
 from textcat_spark.learning.model import Model, Scored
 from textcat_spark.learning.predictions import Verdicts
@@ -66,7 +66,7 @@ def write_predictions(job: Job, labelled: Parts[tuple[pa.Table, Any]], layout: L
 def measure(job: Job, model: Model, run_id: str, blocks: Parts[Block]) -> Findings:
     """Label documents whose classes are known."""
     layout = Layout(run_id)
-    labelled = model.score_all(blocks.flat_map, lambda scored: (layout.rows(scored), Findings.labelled(scored)))
+    labelled = model.score_all(blocks).map(lambda scored: (layout.rows(scored), Findings.labelled(scored)))
     findings = sum(write_predictions(job, labelled, layout), Findings())
     if unseen := sorted({label for label, _ in findings.confusion} - model.classes.as_dict().keys()):
         errors = sum(size for (label, _), size in findings.confusion.items() if label in unseen)

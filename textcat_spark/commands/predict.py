@@ -1,6 +1,5 @@
 """predict: label new documents with a trained run."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -77,9 +76,6 @@ def _label(
             raise UserError(f"--keep-columns cannot carry {column.name}, which predictions already have. Rename it.")
     layout = replace(layout, kept=tuple(kept))
 
-    def each_block(function: Callable[[Block], Iterable[Any]]) -> Parts[Any]:
-        return segment(corpus, recipe, lambda block: function(_with_empty_texts(block)))
-
     def finish(scored: Scored) -> tuple[pa.Table, _Tally, pa.Table]:
         readable = np.flatnonzero(scored.documents["reason"].is_null())
         findings = Findings.unlabelled(scored if len(readable) == len(scored.documents) else scored.take(readable))
@@ -89,7 +85,7 @@ def _label(
             rejected_rows(scored.documents),
         )
 
-    return corpus, layout, model.score_all(each_block, finish)
+    return corpus, layout, model.score_all(segment(corpus, recipe).map(_with_empty_texts)).map(finish)
 
 
 def _with_empty_texts(block: Block) -> Block:

@@ -20,7 +20,7 @@ from textcat_spark.commands.sources import (
 from textcat_spark.config import Config, load_settings
 from textcat_spark.corpus import check_labels
 from textcat_spark.counts.table import Classes, TermCounts, summed
-from textcat_spark.engine.spark import SparkParts, read_parquet
+from textcat_spark.engine.tables import read_parquet
 from textcat_spark.errors import UserError
 from textcat_spark.runs.run import Run
 from textcat_spark.runs.tables import COUNTS, VOCABULARY, scores_schema, write_large, write_small
@@ -45,7 +45,7 @@ def select(runs: Path | Sequence[Path], output: Path, *, config: Config = None, 
             classes = Classes.of(sum((Counter(run.manifest["classes"]) for run in counted), Counter()))
             check_labels(classes.as_dict())
             rows = read_parquet([run.part("counts").pattern for run in counted], COUNTS)
-            tables = SparkParts.from_frame(rows, lambda batches: (TermCounts.from_rows(b, classes) for b in batches))
+            tables = rows.map(lambda batch: TermCounts.from_rows(batch, classes))
             size = sum(n for run in counted for path, n in run.manifest["files"].items() if path.startswith("counts/"))
             selector = Selector(job.enter_context(summed(tables, size // _BYTES_PER_ROW).cached()), classes, settings)
         with job.stage("select"):

@@ -1,9 +1,9 @@
 """A job's inputs as blocks: text is segmented, and count runs are read back."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,6 @@ from pyspark.sql import DataFrame
 from textcat_spark.commands.job import Job, Work
 from textcat_spark.corpus import Corpus, open_corpus, read_text
 from textcat_spark.engine.files import Location, locate
-from textcat_spark.engine.spark import Batches, SparkParts
 from textcat_spark.errors import UserError
 from textcat_spark.parts import Parts
 from textcat_spark.runs.documents import read_blocks
@@ -23,7 +22,6 @@ from textcat_spark.settings import InputSettings, TextSettings, flag
 from textcat_spark.text.block import Block, block_sized
 from textcat_spark.text.recipe import Recipe
 
-U = TypeVar("U")
 Input = str | os.PathLike[str] | DataFrame
 Inputs = Input | Sequence[Input]
 Quote = Callable[[np.ndarray], np.ndarray]  # from text hashes to the documents whose start is kept
@@ -68,7 +66,7 @@ class Sources:
     def blocks(self, recipe: Recipe, quote: Quote | None = None) -> Parts[Block]:
         if self.corpus is None:
             return read_blocks(self.runs)
-        fresh = segment(self.corpus, recipe, lambda block: [block], quote)
+        fresh = segment(self.corpus, recipe, quote)
         return fresh.union(read_blocks(self.runs)) if self.runs else fresh
 
 
@@ -87,17 +85,10 @@ def open_text(
     return open_corpus(inputs, settings, labels=labels, keep_columns=keep)
 
 
-def segment(
-    corpus: Corpus, recipe: Recipe, then: Callable[[Block], Iterable[U]], quote: Quote | None = None
-) -> Parts[U]:
-    """Decode, segment and apply `then` in one pass, so that the text crosses into Python once."""
-    documents, keeps_text = corpus.documents, corpus.keeps_text
-
-    def items(batches: Batches) -> Iterator[U]:
-        for table in block_sized(documents(batches), recipe):
-            yield from then(_block(table, recipe, keeps_text, quote))
-
-    return SparkParts.from_frame(corpus.frame, items)
+def segment(corpus: Corpus, recipe: Recipe, quote: Quote | None = None) -> Parts[Block]:
+    keeps_text = corpus.keeps_text
+    tables = corpus.documents.map_partitions(lambda batches: block_sized(batches, recipe))
+    return tables.map(lambda table: _block(table, recipe, keeps_text, quote))
 
 
 def _block(table: pa.Table, recipe: Recipe, keeps_text: bool, quote: Quote | None) -> Block:

@@ -1,39 +1,38 @@
 """The training and test documents of `train` and `compare`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from textcat_spark.commands.accounting import Documents, Side, record_documents, take_census
 from textcat_spark.commands.job import Job, Work
 from textcat_spark.commands.sources import Inputs, Sources, check_summable, listed, quote_all
+from textcat_spark.config import Config, load_settings
 from textcat_spark.corpus import check_labels
 from textcat_spark.counts.census import count_shared
 from textcat_spark.errors import UserError
 from textcat_spark.evaluation.splits import held_out
 from textcat_spark.runs.run import Run
-from textcat_spark.settings import CountSettings
+from textcat_spark.settings import CompareSettings, CountSettings, TrainSettings
 from textcat_spark.text.recipe import Recipe
 
+S = TypeVar("S", TrainSettings, CompareSettings)
 
-def separate_test(test: Inputs | None) -> tuple[list[Any], dict[str, Any]]:
-    """The test inputs, and the setting that records those of them that are paths."""
+
+def with_test(kind: type[S], test: Inputs | None, config: Config, options: dict[str, Any]) -> tuple[S, list[Any]]:
+    """The settings and the test inputs. Those may be DataFrames, which no setting can hold."""
     inputs = listed(test) if test is not None else []
-    return inputs, {"test": [item for item in inputs if isinstance(item, str)]} if inputs else {}
+    paths = {"test": [item for item in inputs if isinstance(item, str)]} if inputs else {}
+    settings = load_settings(kind, config, options | paths)
+    return settings, inputs or settings.test
 
 
 @dataclass(frozen=True)
 class Split:
     documents: Documents
-
-    @property
-    def training(self) -> Side:
-        return self.documents.sides[0]
-
-    @property
-    def testing(self) -> Side:
-        return self.documents.sides[1]
+    training: Side
+    testing: Side
 
 
 class Splitter:
@@ -57,8 +56,9 @@ class Splitter:
             return held_out(hashes, fraction, seed)
 
         if self.test:
-            quoted = self.test.blocks(recipe, quote_all if quote else None)
-            split = Split(take_census(job, self.main.blocks(recipe), limit) + take_census(job, quoted, limit))
+            trained, [training] = take_census(job, self.main.blocks(recipe), limit)
+            tested, [testing] = take_census(job, self.test.blocks(recipe, quote_all if quote else None), limit)
+            split = Split(trained + tested, training, testing)
             check_labels(split.training.census.class_sizes)
             if not split.testing.census.documents:
                 raise UserError("--test has no usable document. Check its path and columns.")
@@ -67,7 +67,8 @@ class Splitter:
             lambda block: block.where(~is_test(block.chosen_hashes)),
             lambda block: block.where(is_test(block.chosen_hashes)),
         ]
-        split = Split(take_census(job, self.main.blocks(recipe, is_test if quote else None), limit, sides))
+        documents, measured = take_census(job, self.main.blocks(recipe, is_test if quote else None), limit, sides)
+        split = Split(documents, *measured)
         check_labels((split.training.census + split.testing.census).class_sizes)
         if len(split.training.census.class_sizes) < 2:
             raise UserError(

@@ -10,9 +10,9 @@ from textcat_spark.commands.job import Job, Path
 from textcat_spark.commands.labelling import measure, write_evaluation
 from textcat_spark.commands.select import write_selection
 from textcat_spark.commands.sources import Inputs, listed, record_recipe
-from textcat_spark.commands.splitting import separate_test
+from textcat_spark.commands.splitting import with_test
 from textcat_spark.commands.training import Training
-from textcat_spark.config import Config, load_settings
+from textcat_spark.config import Config
 from textcat_spark.errors import UserError
 from textcat_spark.evaluation.findings import Findings
 from textcat_spark.learning.model import Model
@@ -25,15 +25,14 @@ from textcat_spark.settings import TrainSettings
 
 def train(data: Inputs, output: Path, *, test: Inputs | None = None, config: Config = None, **options: Any) -> Run:
     """Train a classifier. Raises `GateError` if it falls below a gate; the run is kept all the same."""
-    inputs, (test_inputs, test_setting) = listed(data), separate_test(test)
-    settings = load_settings(TrainSettings, config, options | test_setting)
-    test_inputs = test_inputs or settings.test
+    inputs = listed(data)
+    settings, test_inputs = with_test(TrainSettings, test, config, options)
     find_classifier(settings.classifier)
     find_score(settings.method or "chi")
     if settings.gated and not (test_inputs or settings.test_fraction):
         raise UserError("A gate needs test documents. Pass --test, or a --test-fraction above 0.")
     with Job("train", output, settings, [*inputs, *test_inputs, settings.vocabulary, settings.user_dict]) as job:
-        training = Training(job, settings, inputs, test_inputs)
+        training = Training(job, settings, inputs, test_inputs, uses_mllib=settings.classifier == "nb")
         learner, vocabulary, tuning = training.select()
         if settings.reduce:
             with job.stage("reduce"):

@@ -8,6 +8,7 @@ from textcat_spark.commands.job import Work
 from textcat_spark.commands.select import choose
 from textcat_spark.commands.sources import given_recipe, resolve_recipe
 from textcat_spark.commands.splitting import Splitter
+from textcat_spark.engine.mllib import warming_up
 from textcat_spark.evaluation.tuning import Space, Tuning, ngrams_help, ngrams_may_help, sample_share, tune
 from textcat_spark.learning.learner import Learner
 from textcat_spark.selection.vocabulary import Vocabulary
@@ -15,7 +16,9 @@ from textcat_spark.settings import TrainSettings
 
 
 class Training:
-    def __init__(self, job: Work, settings: TrainSettings, inputs: list[Any], test_inputs: list[Any]) -> None:
+    def __init__(
+        self, job: Work, settings: TrainSettings, inputs: list[Any], test_inputs: list[Any], uses_mllib: bool = False
+    ) -> None:
         self.job, self.settings = job, settings
         with job.stage("read and segment"):
             given = GivenTerms.open(settings.vocabulary) if settings.vocabulary else None
@@ -24,6 +27,8 @@ class Training:
             self.earlier_runs = self.splitter.runs + ([given.run] if given and given.run else [])
             self.recipe = resolve_recipe(asked, settings, self.earlier_runs)
             self.given = given and given.spelt_for(self.recipe)
+            if uses_mllib:
+                job.enter_context(warming_up())
             self.split = self.splitter.split(self.recipe, settings.test_fraction, settings.report_text)
 
     def select(self) -> tuple[Learner, Vocabulary, Tuning]:

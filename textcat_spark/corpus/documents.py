@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textcat_spark.corpus import checks
-from textcat_spark.corpus.decoding import decode
+from textcat_spark.corpus.storage.decoding import decode
 
 FIELDS = ("source", "id", "label", "text", "reason", "encoding")
 BATCH_BYTES = 8 << 20
@@ -37,6 +37,12 @@ def reason_where(condition: Any, reason: str) -> pa.Array:
 
 def row_ids(file: str | pa.Array, rows: pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(file, rows.cast(pa.string()), ":")
+
+
+def joined_texts(columns: list[pa.Array]) -> pa.Array:
+    """Several text columns as one, with a line for each."""
+    texts = [column.fill_null("") for column in columns]
+    return pc.binary_join_element_wise(*texts, "\n") if texts[1:] else texts[0]
 
 
 def is_blank(strings: pa.Array) -> pa.Array:

@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 from pyspark.sql import functions as F
 
 from textcat_spark.corpus import checks
-from textcat_spark.corpus.decoding import CHUNK_BYTES, decode
 from textcat_spark.corpus.documents import FIELDS, records, undecodable
-from textcat_spark.corpus.files import READ_ERRORS, File, decompressed, members
-from textcat_spark.corpus.listing import Listing, shared_depth
 from textcat_spark.corpus.request import Findings, Request
+from textcat_spark.corpus.storage.decoding import CHUNK_BYTES, decode
+from textcat_spark.corpus.storage.files import READ_ERRORS, File, decompressed, members
+from textcat_spark.corpus.storage.listing import Listing, shared_depth
 from textcat_spark.corpus.work import Chore, Feed, Work, task_count
 from textcat_spark.engine import hadoop_input
 from textcat_spark.engine.files import LocalPath, Location
-from textcat_spark.engine.spark import Batches
+from textcat_spark.engine.rdd import Batches, from_frame
 from textcat_spark.errors import UserError
 
 T = TypeVar("T")
@@ -197,5 +197,5 @@ def _through_hadoop(listing: Listing, decoder: Decoder) -> list[Work]:
             files = zip(batch["path"].to_pylist(), batch["content"].to_pylist(), strict=True)
             return _read_fetched(decoder, [(names[path], data) for path, data in files if path in names])
 
-        work.append(Feed(hadoop_input.adopted(frame), read))
+        work.append(Feed(from_frame(hadoop_input.adopted(frame)).flat_map(read)))
     return work

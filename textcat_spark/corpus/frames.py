@@ -15,13 +15,14 @@ from pyspark.sql.types import ArrayType, DataType, DoubleType, FloatType, Struct
 from textcat_spark.corpus import checks
 from textcat_spark.corpus.columns import SAMPLE_ROWS, Chooser, Columns, Sample
 from textcat_spark.corpus.documents import records, row_ids
-from textcat_spark.corpus.listing import Listing
+from textcat_spark.corpus.parquet import read_by_arrow
 from textcat_spark.corpus.request import Findings, Request
+from textcat_spark.corpus.storage.listing import Listing
 from textcat_spark.corpus.work import Feed, task_count
 from textcat_spark.engine import hadoop_input
 from textcat_spark.engine.files import LocalPath
+from textcat_spark.engine.rdd import cores, from_frame
 from textcat_spark.engine.session import session
-from textcat_spark.engine.spark import cores
 from textcat_spark.errors import UserError
 
 COLUMNAR_COMPRESSION = 2
@@ -36,16 +37,15 @@ def catalog_table(name: str) -> DataFrame | None:
 
 
 def frame_feed(frame: DataFrame, format: str, request: Request, findings: Findings) -> Feed:
+    if frame.isStreaming:
+        raise UserError("A stream has no end to read to. Label it with a TextClassifierModel, or use foreachBatch.")
     columns = _choose(frame, request)
     findings.inputs.append({"path": request.source, "format": format, **columns.described(), "bytes": None})
-    # These rows have no place of their own; a stream does not even allow a serial number.
-    serial = F.lit(None).cast("long") if frame.isStreaming else F.monotonically_increasing_id() + 1
-    selected = _selected(frame, columns, serial)
-    if not frame.isStreaming:
-        size = hadoop_input.estimated_bytes(frame)
-        tasks = cores(session()) if size is None else task_count(size * COLUMNAR_COMPRESSION)
-        if tasks > 1 and (hadoop_input.partitions_without_a_job(selected) or tasks) < min(tasks, cores(session())):
-            selected = selected.repartition(tasks, "text")
+    selected = _selected(frame, columns, F.monotonically_increasing_id() + 1)  # these rows have no place of their own
+    size = hadoop_input.estimated_bytes(frame)
+    tasks = cores() if size is None else task_count(size * COLUMNAR_COMPRESSION)
+    if tasks > 1 and (hadoop_input.partitions_without_a_job(selected) or tasks) < min(tasks, cores()):
+        selected = selected.repartition(tasks, "text")
     return _feed(selected, columns, request.source)
 
 
@@ -64,14 +64,17 @@ def columnar_feed(listing: Listing, format: str, request: Request, findings: Fin
             reader = reader.option("basePath", listing.root.uri)
         frame = reader.load([listing.root.pattern] if whole else [file.location.pattern for file in files])
         columns = _choose(frame, request)
+        plain = format == "parquet" and not partitioned(listing) and read_by_arrow(listing, columns, request.source)
+    description = {"path": request.source, "format": format, **columns.described()}
+    findings.inputs.append(description | {"files": len(files), "bytes": size})
+    if plain:
+        return plain
     row = F.col("_metadata.row_index") if format == "parquet" else F.monotonically_increasing_id()
     # A file's URI in every row is more bytes than a short text, so it is sent only if there is a choice.
     uri = F.col("_metadata.file_path") if len(files) > 1 else F.lit("")
     selected = hadoop_input.adopted(_selected(frame, columns, row + 1, uri))
-    if tasks > 1 and _splittable_pieces(listing, format, tasks) < min(tasks, cores(session())):
+    if tasks > 1 and _splittable_pieces(listing, format, tasks) < min(tasks, cores()):
         selected = selected.repartition(tasks, "text")
-    description = {"path": request.source, "format": format, **columns.described()}
-    findings.inputs.append(description | {"files": len(files), "bytes": size})
     return _feed(selected, columns, request.source, functools.partial(_file_name, listing.root.path, files[0].name))
 
 
@@ -114,7 +117,7 @@ def _choose(frame: DataFrame, request: Request) -> Columns:
     @functools.cache
     def sample() -> Sample:
         starts = [F.substring(_as_string(*field), 1, 200).cast("binary") for field in fields.values()]
-        rows = [] if frame.isStreaming else frame.select(starts).head(SAMPLE_ROWS)
+        rows = frame.select(starts).head(SAMPLE_ROWS)
         return {
             name: [row[index].decode(errors="replace") for row in rows if row[index] and row[index].strip()]
             for index, name in enumerate(fields)
@@ -127,7 +130,7 @@ def _selected(frame: DataFrame, columns: Columns, row: Column, file: Column | No
     fields = _fields(frame.schema)
     nothing = F.lit(None).cast("string")
     texts = [_as_string(*fields[name]) for name in columns.text]
-    text = texts[0] if len(texts) == 1 else F.concat_ws("\n", *texts)
+    text = texts[0] if len(texts) == 1 else F.concat_ws("\n", *(F.coalesce(text, F.lit("")) for text in texts))
     too_large = F.octet_length(text) > checks.MAX_DOCUMENT_BYTES
     label, reason = nothing, F.when(too_large, checks.TOO_LARGE)
     if columns.label:
@@ -170,4 +173,4 @@ def _feed(selected: DataFrame, columns: Columns, source: str, name: Callable[[st
         )
 
     kept = [selected.schema[f"kept_{index}"].dataType for index in range(len(columns.kept))]
-    return Feed(selected, read, kept)
+    return Feed(from_frame(selected).flat_map(read), kept)

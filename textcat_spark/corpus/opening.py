@@ -1,28 +1,26 @@
-"""From the user's inputs to one DataFrame of raw records and the function that makes documents of them."""
+"""From the user's inputs to batches of documents: find out what each input is, and give it to its reader."""
 
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
 from textcat_spark.corpus.columns import plain
 from textcat_spark.corpus.documents import FIELDS, cleaned, evenly_sized
-from textcat_spark.corpus.files import File, reading
 from textcat_spark.corpus.folders import folder_work
 from textcat_spark.corpus.frames import catalog_table, columnar_feed, frame_feed
-from textcat_spark.corpus.listing import Listing, list_input, shared_depth
 from textcat_spark.corpus.request import Findings, Request
-from textcat_spark.corpus.tables import FORMAT_OF_SUFFIX, Table, is_data_file, open_table
+from textcat_spark.corpus.storage.files import File, reading
+from textcat_spark.corpus.storage.listing import Listing, list_input, shared_depth
+from textcat_spark.corpus.tables.table import FORMAT_OF_SUFFIX, Table, is_data_file, open_table
 from textcat_spark.corpus.work import Feed, Work, feeds
-from textcat_spark.engine.spark import Batches
 from textcat_spark.errors import UserError
+from textcat_spark.parts import Parts
 from textcat_spark.settings import InputSettings
 
 COLUMNAR_MAGIC = {b"PAR1": "parquet", b"ORC": "orc"}
@@ -31,15 +29,13 @@ PART_FILE = re.compile(r"(^|/)(part-(\w-)?\d{4}|\d{6}_\d)[^/]*$")  # as Spark, M
 
 @dataclass(frozen=True)
 class Corpus:
-    frame: DataFrame  # raw records, which only `documents` understands
-    # For mapInArrow. It yields the string columns source, id, label, text, reason and encoding, then `kept`.
-    documents: Callable[[Batches], Batches]
+    # The string columns source, id, label, text, reason and encoding, then `kept`.
+    documents: Parts[pa.RecordBatch]
     kept: StructType
     keeps_text: bool
     encodings: dict[str, str]  # of table files; a document file's is in its row
     skipped: dict[str, int]  # files that are not records, by reason
     inputs: list[dict[str, Any]]
-    size: int | None
 
 
 def open_corpus(
@@ -50,7 +46,6 @@ def open_corpus(
     keep_columns: Sequence[str] = (),
 ) -> Corpus:
     """Find each input's format and columns, and refuse what can be seen to be wrong before reading it all."""
-    _check_inputs(inputs)
     findings = Findings()
     keep = tuple(dict.fromkeys(keep_columns))
     work: list[Work] = []
@@ -65,35 +60,15 @@ def open_corpus(
         raise UserError(f"The input is empty: {', '.join(map(str, inputs))}.")
     extra = [name for name in keep if name not in FIELDS]
     fed = feeds(work, extra)
-    frames = [feed.frame.withColumn("feed", F.lit(number)) for number, feed in enumerate(fed)]
-    sizes = [description["bytes"] for description in findings.inputs]
+    records = functools.reduce(lambda first, second: first.union(second), [feed.records for feed in fed])
     return Corpus(
-        frame=functools.reduce(lambda a, b: a.unionByName(b, allowMissingColumns=True), frames),
-        documents=functools.partial(_documents, [feed.read for feed in fed], labels == "required"),
+        documents=records.map_partitions(evenly_sized).map(lambda batch: cleaned(batch, labels == "required")),
         kept=_kept_schema(extra, fed),
         keeps_text="text" in keep,
         encodings=findings.encodings,
         skipped=dict(findings.skipped),
         inputs=findings.inputs,
-        size=None if None in sizes else sum(sizes),
     )
-
-
-def _documents(readers: list[Callable[[pa.RecordBatch], Batches]], needs_labels: bool, batches: Batches) -> Batches:
-    def read() -> Batches:
-        for batch in batches:
-            numbers = pc.unique(batch["feed"]).to_pylist()
-            for number in numbers:
-                yield from readers[number](batch.filter(pc.equal(batch["feed"], number)) if numbers[1:] else batch)
-
-    return (cleaned(batch, needs_labels) for batch in evenly_sized(read()))
-
-
-def _check_inputs(inputs: Sequence[str | DataFrame]) -> None:
-    if not inputs:
-        raise UserError("No input was given. Name a folder, a file or a table.")
-    if len({isinstance(each, DataFrame) and each.isStreaming for each in inputs}) > 1:
-        raise UserError("A streaming DataFrame cannot be read together with other inputs. Pass it alone.")
 
 
 def _kept_schema(names: list[str], fed: list[Feed]) -> StructType:

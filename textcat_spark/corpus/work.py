@@ -1,8 +1,8 @@
 """Sharing out the reading among Spark's tasks.
 
-A `Feed` is a DataFrame with the function that turns its batches into records. Text files reach one by two roads:
+A `Feed` is batches of records. Files that Python parses reach one by two roads:
 
-- Small local work is a list of `Chore`s. The DataFrame holds only task numbers, and each task opens its files.
+- Small local work is a list of `Chore`s, dealt out to tasks that each open their own files.
 - A large file, or one on another file system, is cut into blocks by one task, and a shuffle spreads the blocks.
 """
 
@@ -21,13 +21,14 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql.types import DataType
 
-from textcat_spark.corpus.decoding import CHUNK_BYTES
 from textcat_spark.corpus.documents import records
-from textcat_spark.corpus.files import READ_ERRORS, damage
+from textcat_spark.corpus.storage.decoding import CHUNK_BYTES
+from textcat_spark.corpus.storage.files import READ_ERRORS, damage
 from textcat_spark.engine import hadoop_input
 from textcat_spark.engine.files import LocalPath, Location
+from textcat_spark.engine.rdd import Batches, cores, from_frame, spread
 from textcat_spark.engine.session import session
-from textcat_spark.engine.spark import Batches, cores
+from textcat_spark.parts import Parts
 
 MIN_TASK_BYTES = 256 << 10
 MAX_TASK_BYTES = 192 << 20
@@ -38,8 +39,7 @@ BLOCK_SCHEMA = "key long, block binary"
 
 @dataclass(frozen=True)
 class Feed:
-    frame: DataFrame
-    read: Callable[[pa.RecordBatch], Batches]
+    records: Parts[pa.RecordBatch]
     kept: list[DataType] | None = None  # the kept columns' types; None if all are strings
 
 
@@ -73,7 +73,7 @@ Work = Feed | Chore | Stream
 
 def task_count(size: int) -> int:
     """Enough tasks for every core, in whole waves; fewer only if the input is tiny."""
-    width = cores(session())
+    width = cores()
     if size < width * MIN_TASK_BYTES:
         return max(1, size // MIN_TASK_BYTES)
     return width * math.ceil(size / (width * MAX_TASK_BYTES))
@@ -111,18 +111,7 @@ def _chore_feed(chores: list[Chore], streams: list[Stream], keep: Sequence[str])
     for chore in chores:
         tasks[min(count - 1, (done + chore.size // 2) * count // total)].append(chore)
         done += chore.size
-    packed = [pickle.dumps(task) for task in tasks]  # so that a task unpickles only its own file names
-
-    def read(batch: pa.RecordBatch) -> Batches:
-        for number in batch["task"].to_pylist():
-            for chore in pickle.loads(packed[number]):
-                yield from chore.read()
-
-    return Feed(_task_numbers(count), read)
-
-
-def _task_numbers(count: int) -> DataFrame:
-    return session().range(count, numPartitions=count).toDF("task")
+    return Feed(spread(tasks).flat_map(iter).flat_map(lambda chore: chore.read()))
 
 
 def _share(stream: Stream, share: int, shares: int, keep: Sequence[str]) -> Batches:
@@ -156,10 +145,10 @@ def _block_rows(index: int, blocks: Iterable[Any]) -> Batches:
 def _cut_locally(streams: list[Stream]) -> DataFrame:
     def cut(batches: Iterable[pa.RecordBatch]) -> Batches:
         for batch in batches:
-            for index in batch["task"].to_pylist():
+            for index in batch["id"].to_pylist():
                 yield from _block_rows(index, _blocks(streams[index]))
 
-    return _task_numbers(len(streams)).mapInArrow(cut, BLOCK_SCHEMA)
+    return session().range(len(streams), numPartitions=len(streams)).mapInArrow(cut, BLOCK_SCHEMA)
 
 
 def _cut_through_hadoop(streams: list[Stream]) -> DataFrame:
@@ -219,4 +208,5 @@ def _shuffled(blocks: DataFrame, streams: list[Stream], keep: Sequence[str]) -> 
         for key, block in zip(batch["key"].to_pylist(), batch["block"], strict=True):
             yield _parsed(streams[key >> 32], pickle.loads(block.as_buffer()), keep)
 
-    return Feed(blocks.repartition(task_count(sum(stream.text_bytes for stream in streams)), "key"), read)
+    tasks = task_count(sum(stream.text_bytes for stream in streams))
+    return Feed(from_frame(blocks.repartition(tasks, "key")).flat_map(read))

@@ -40,15 +40,21 @@ class TermCounts:
     """Some of the table's rows."""
 
     terms: pa.StringArray
-    cells: sparse.csr_array  # terms × (3 · classes), int64: all classes' df, then their tf, then tf_squares
+    # Terms × (3 · classes), int64: all classes' df, then tf − df, then tf_squares − df. Most terms occur once in
+    # each of their documents, so the differences are mostly zeros, which cost nothing to add or shuffle.
+    cells: sparse.csr_array
 
     @staticmethod
     def of(block: Block, classes: Classes) -> "TermCounts":
         class_of_row = np.full(len(block.hashes), -1)
         class_of_row[block.chosen] = block.class_numbers(classes.labels)
         membership = one_hot(class_of_row, len(classes), np.int64)
-        matrix, tf = block.matrix, block.counts.astype(np.int64)
-        sums = [with_values(matrix, values) @ membership for values in (np.ones_like(tf), tf, tf * tf)]
+        matrix = block.matrix
+        repeats = with_values(matrix, block.counts - 1).copy()
+        repeats.eliminate_zeros()
+        more = repeats.data.astype(np.int64)
+        summands = with_values(matrix, np.ones(matrix.nnz, np.int64)), repeats, with_values(repeats, more * (more + 2))
+        sums = [summand @ membership for summand in summands]
         counts = TermCounts(block.terms, sparse.hstack(sums, format="csr"))
         return counts.take(np.flatnonzero(np.diff(counts.cells.indptr)))
 
@@ -56,7 +62,8 @@ class TermCounts:
     def from_rows(rows: pa.RecordBatch, classes: Classes) -> "TermCounts":
         terms, numbers = encode([rows["term"]])
         class_numbers = positions(rows["label"], classes.labels)
-        values = np.concatenate([rows[name].to_numpy() for name in STATISTICS])
+        df, tf, tf_squares = (rows[name].to_numpy() for name in STATISTICS)
+        values = np.concatenate([df, tf - df, tf_squares - df])
         columns = np.concatenate([class_numbers + len(classes) * i for i in range(3)])
         shape = (len(terms), 3 * len(classes))
         return TermCounts(terms, sparse.csr_array((values, (np.tile(numbers, 3), columns)), shape=shape))
@@ -79,7 +86,8 @@ class TermCounts:
     def statistic(self, name: str) -> sparse.csr_array:
         """Terms × classes."""
         first = STATISTICS.index(name) * self.n_classes
-        return self.cells[:, first : first + self.n_classes]
+        stored = self.cells[:, first : first + self.n_classes]
+        return stored + self.statistic("df") if first else stored
 
     @property
     def document_frequency(self) -> np.ndarray:

@@ -17,7 +17,8 @@ from typing import Any, Self
 
 from py4j.protocol import Py4JJavaError
 
-from textcat_spark.engine.session import running, session, submitted
+from textcat_spark.engine.launch import submitted
+from textcat_spark.engine.session import running, session
 from textcat_spark.errors import UserError
 
 
@@ -27,6 +28,10 @@ class Entry:
     is_folder: bool
     size: int
     modified: float  # seconds, on the file system's clock
+
+    def files(self) -> Iterator["Entry"]:
+        """This file, or every file below this folder."""
+        return self.location.walk() if self.is_folder else iter([self])
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,7 @@ class Location(ABC):
     def walk(self) -> Iterator[Entry]:
         """Every file below this folder."""
         for entry in self.entries():
-            yield from entry.location.walk() if entry.is_folder else [entry]
+            yield from entry.files()
 
     def write_whole(self, data: bytes) -> None:
         """Write a file that no reader may see half of."""

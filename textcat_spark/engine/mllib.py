@@ -1,12 +1,18 @@
 """Fit and save MLlib's NaiveBayes."""
 
-from collections.abc import Callable, Iterable
+import functools
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
 
-from textcat_spark.engine.files import Location
-from textcat_spark.engine.spark import Tables, spread, to_frame
+from textcat_spark.engine.files import LocalPath, Location
+from textcat_spark.engine.rdd import spread
+from textcat_spark.engine.session import configured_copy, is_local
+from textcat_spark.engine.tables import Tables, to_frame
 
 WeightedRows = Iterable[tuple[int, np.ndarray, float]]  # class number, vector, weight
 
@@ -23,10 +29,27 @@ def fit_naive_bayes(
             features = pa.ListArray.from_arrays([0, len(vector)], pa.array(np.ascontiguousarray(vector)))
             yield pa.table({"label": [float(label)], "features": features, "weight": [float(weight)]})
 
-    frame = to_frame(spread([None]), tables, "label double, features array<double>, weight double")
+    # For so few rows, compiling and re-planning the query would take longer than running it.
+    spark = configured_copy({"spark.sql.codegen.wholeStage": "false", "spark.sql.adaptive.enabled": "false"})
+    frame = to_frame(spread([None]), tables, "label double, features array<double>, weight double", spark)
     # One partition spares MLlib a shuffle.
     frame = frame.coalesce(1).withColumn("features", array_to_vector(frame["features"]))
     model = NaiveBayes(modelType=nb_type, smoothing=smoothing, weightCol="weight").fit(frame)
     if target:
         model.write().save(target.uri)
     return model.pi.toArray(), np.ascontiguousarray(model.theta.toArray().T)
+
+
+@contextmanager
+def warming_up() -> Iterator[None]:
+    """A JVM's first fit is seconds of loading classes on one thread, so a toy one runs beside the real work."""
+    with ThreadPoolExecutor(1) as background:
+        if is_local():
+            background.submit(_fit_a_toy)  # a fault in it is left for the real fit to meet
+        yield
+
+
+@functools.cache
+def _fit_a_toy() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        fit_naive_bayes(lambda: [(0, np.ones(1), 1)], "multinomial", 1, LocalPath(folder) / "model")

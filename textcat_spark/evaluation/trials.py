@@ -107,7 +107,7 @@ class Fold(ExitStack):
     def run(self, trial: Trial) -> Outcome:
         model, fit_seconds = self.fit(trial)
         started = time.perf_counter()
-        confusion = model.score_all(self._testing.flat_map, confusion_of).reduce(operator.add)
+        confusion = model.score_all(self._testing).map(confusion_of).reduce(operator.add)
         return Outcome(len(model.terms), confusion, fit_seconds, time.perf_counter() - started)
 
     def validate(self, trial: Trial) -> list[tuple[Confusion, np.ndarray, np.ndarray]]:

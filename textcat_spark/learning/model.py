@@ -1,9 +1,8 @@
 """A trained model, and how it scores blocks."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +15,6 @@ from textcat_spark.counts.table import Classes
 from textcat_spark.parts import LocalParts, Parts
 from textcat_spark.text.block import Block
 
-U = TypeVar("U")
-# Applies a function to every block, wherever the blocks are: `Parts.flat_map`, or the pass that makes them.
-EachBlock = Callable[[Callable[[Block], Iterable[Any]]], Parts[Any]]
 Query = tuple[pa.Table, sparse.csr_array]
 
 _SCORES_AT_ONCE = 2_000_000  # documents × classes
@@ -42,13 +38,13 @@ class Model:
         for documents, vectors in self.queries(block):
             yield Scored(self, documents, vectors, self.classifier.scores(vectors))
 
-    def score_all(self, each_block: EachBlock, finish: Callable[["Scored"], U]) -> Parts[U]:
+    def score_all(self, blocks: Parts[Block]) -> Parts["Scored"]:
         classifier = self.classifier
         if not isinstance(classifier, ShardedClassifier):
-            return each_block(lambda block: map(finish, self.score(block)))
+            return blocks.flat_map(self.score)
         light = replace(self, classifier=replace(classifier, shards=LocalParts([])))
-        queries = each_block(lambda block: ((query, query[1]) for query in light.queries(block)))
-        return classifier.score_parts(queries).map(lambda done: finish(Scored(light, done[0][0], done[0][1], done[1])))
+        queries = blocks.flat_map(light.queries).map(lambda query: (query, query[1]))
+        return classifier.score_parts(queries).map(lambda done: Scored(light, *done[0], done[1]))
 
     def queries(self, block: Block) -> Iterator[Query]:
         if not len(block):

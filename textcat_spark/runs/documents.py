@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from textcat_spark.engine.files import Location
-from textcat_spark.engine.spark import Batches, SparkParts, read_parquet
+from textcat_spark.engine.rdd import Batches
+from textcat_spark.engine.tables import read_parquet
 from textcat_spark.parts import Parts
 from textcat_spark.runs.run import Run
 from textcat_spark.runs.tables import DOCUMENTS, write_large
@@ -20,12 +21,13 @@ def write_blocks(folder: Location, blocks: Parts[Block]) -> None:
 
 
 def read_blocks(runs: list[Run]) -> Parts[Block]:
-    return SparkParts.from_frame(read_parquet([run.part("documents").pattern for run in runs], DOCUMENTS, 2), _blocks)
+    return read_parquet([run.part("documents").pattern for run in runs], DOCUMENTS, 2).map_partitions(_blocks)
 
 
 def read_hashes(runs: list[Run]) -> Parts[np.ndarray]:
-    rows = read_parquet([run.part("documents").pattern for run in runs], DOCUMENTS, 16).select("text_hash")
-    return SparkParts.from_frame(rows, lambda batches: (b[0].flatten().to_numpy().view(np.uint64) for b in batches))
+    column = pa.schema([DOCUMENTS.field("text_hash")])
+    batches = read_parquet([run.part("documents").pattern for run in runs], column, 16)
+    return batches.map(lambda batch: batch[0].flatten().to_numpy().view(np.uint64))
 
 
 def _row(block: Block) -> pa.Table:

@@ -16,7 +16,8 @@ from textcat_spark.classifiers.calibration import Calibration
 from textcat_spark.classifiers.weighting import Weights
 from textcat_spark.counts.table import Classes
 from textcat_spark.engine.files import Location
-from textcat_spark.engine.spark import Batches, SparkParts, read_parquet, spread
+from textcat_spark.engine.rdd import Batches, spread
+from textcat_spark.engine.tables import read_parquet
 from textcat_spark.errors import UserError
 from textcat_spark.examples import Examples
 from textcat_spark.learning.model import Model
@@ -59,7 +60,7 @@ def read_model(folder: Location) -> Model:
     kind = find_classifier(description["classifier"])
     fields: dict = _unpacked((folder / "classifier.npz").read())
     if issubclass(kind, ShardedClassifier):
-        fields["shards"] = SparkParts.from_frame(read_parquet([(folder / "examples").pattern], _SHARDS, 1), _shards)
+        fields["shards"] = read_parquet([(folder / "examples").pattern], _SHARDS, 1).map_partitions(_shards)
     return Model(
         Classes(pa.array(description["labels"], pa.string()), np.array(description["class_sizes"])),
         features["term"].combine_chunks(),

@@ -10,7 +10,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructField, StructType
 
 from textcat_spark.engine.files import LocalPath, Location
-from textcat_spark.engine.spark import Tables, to_frame, write_parquet_locally
+from textcat_spark.engine.tables import Tables, to_frame, write_parquet_locally
 from textcat_spark.parts import Parts
 
 T = TypeVar("T")

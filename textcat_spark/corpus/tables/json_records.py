@@ -13,10 +13,10 @@ import pyarrow.json
 
 from textcat_spark.corpus.checks import MALFORMED, MAX_ROW_BYTES, SEVERAL_LABELS
 from textcat_spark.corpus.columns import SAMPLE_ROWS
-from textcat_spark.corpus.decoding import CHUNK_BYTES, utf8_chunks
-from textcat_spark.corpus.delimited import ROW_END, Block, Dialect
-from textcat_spark.corpus.grid import Cells
-from textcat_spark.corpus.layouts import filled_lines, line_dialect
+from textcat_spark.corpus.storage.decoding import CHUNK_BYTES, utf8_chunks
+from textcat_spark.corpus.tables.delimited import ROW_END, Block, Dialect
+from textcat_spark.corpus.tables.grid import Cells
+from textcat_spark.corpus.tables.layouts import filled_lines, line_dialect
 from textcat_spark.errors import UserError
 
 DECODER = json.JSONDecoder(strict=False)  # people's files have raw tabs and newlines in their strings

@@ -10,8 +10,8 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from textcat_spark.corpus.checks import check_expansion
 from textcat_spark.corpus.columns import SAMPLE_ROWS, plain
-from textcat_spark.corpus.delimited import CELL_END, ROW_END, Block
-from textcat_spark.corpus.grid import Cells, Grid, Row, find_grid
+from textcat_spark.corpus.tables.delimited import CELL_END, ROW_END, Block
+from textcat_spark.corpus.tables.grid import Cells, Grid, Row, find_grid
 from textcat_spark.errors import UserError
 from textcat_spark.settings import InputSettings
 

@@ -9,16 +9,16 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textcat_spark.corpus import layouts
 from textcat_spark.corpus.columns import LABEL_NAMES, SAMPLE_ROWS, Chooser, Columns, Sample, could_be_labels, plain
-from textcat_spark.corpus.decoding import CHUNK_BYTES, stream_encoding, utf8_chunks
-from textcat_spark.corpus.delimited import Block
-from textcat_spark.corpus.documents import is_blank, records, row_ids, undecodable
-from textcat_spark.corpus.files import File, reading
-from textcat_spark.corpus.json_records import Json, is_json, json_layout
-from textcat_spark.corpus.layouts import Delimited, FastText, Layout
+from textcat_spark.corpus.documents import is_blank, joined_texts, records, row_ids, undecodable
 from textcat_spark.corpus.request import Request
-from textcat_spark.corpus.spreadsheets import Sheet, sheets
+from textcat_spark.corpus.storage.decoding import CHUNK_BYTES, stream_encoding, utf8_chunks
+from textcat_spark.corpus.storage.files import File, reading
+from textcat_spark.corpus.tables import layouts
+from textcat_spark.corpus.tables.delimited import Block
+from textcat_spark.corpus.tables.json_records import Json, is_json, json_layout
+from textcat_spark.corpus.tables.layouts import Delimited, FastText, Layout
+from textcat_spark.corpus.tables.spreadsheets import Sheet, sheets
 from textcat_spark.engine.files import Location
 from textcat_spark.errors import UserError
 
@@ -58,8 +58,7 @@ class Table:
     def records(self, block: Block) -> pa.RecordBatch:
         chosen = self.columns
         rows, cells, reason = self.layout.cells(block, chosen.used)
-        texts = [cells[name].fill_null("") for name in chosen.text]
-        text = texts[0] if len(texts) == 1 else pc.binary_join_element_wise(*texts, "\n")
+        text = joined_texts([cells[name] for name in chosen.text])
         ids = row_ids(self.file.name, rows)
         if chosen.id:
             ids = pc.if_else(is_blank(cells[chosen.id]), ids, pc.utf8_trim_whitespace(cells[chosen.id]))

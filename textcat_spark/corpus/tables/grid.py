@@ -20,8 +20,8 @@ from textcat_spark.corpus.columns import (
     plain,
     resembles,
 )
-from textcat_spark.corpus.delimited import CELL_END, Block
 from textcat_spark.corpus.documents import NO_STRING, is_blank, reason_where
+from textcat_spark.corpus.tables.delimited import CELL_END, Block
 from textcat_spark.settings import InputSettings
 
 Row = list[str]

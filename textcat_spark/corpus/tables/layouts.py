@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 
 from textcat_spark.corpus.checks import SEVERAL_LABELS
 from textcat_spark.corpus.columns import LABEL_NAMES, SAMPLE_ROWS, TEXT_NAMES, TITLE_NAMES, plain
-from textcat_spark.corpus.decoding import utf8_chunks
-from textcat_spark.corpus.delimited import Block, Dialect
 from textcat_spark.corpus.documents import NO_STRING, is_blank, reason_where
-from textcat_spark.corpus.grid import MAX_TITLE_ROWS, Cells, Grid, Row, find_grid
+from textcat_spark.corpus.storage.decoding import utf8_chunks
+from textcat_spark.corpus.tables.delimited import Block, Dialect
+from textcat_spark.corpus.tables.grid import MAX_TITLE_ROWS, Cells, Grid, Row, find_grid
 from textcat_spark.settings import InputSettings
 
 SEPARATORS = ["\t", "_!_", "\x01", "|||", ",", ";", "|"]  # the less likely in a text, the earlier

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from textcat_spark.corpus.checks import check_expansion
-from textcat_spark.corpus.decoding import decode, detect
-from textcat_spark.corpus.files import ARCHIVE, File, members, reading
+from textcat_spark.corpus.storage.decoding import decode, detect
+from textcat_spark.corpus.storage.files import ARCHIVE, File, members, reading
 from textcat_spark.engine.files import Entry, HadoopPath, Location, locate
 from textcat_spark.engine.hadoop_input import check_listable, check_locale, open_stream
 from textcat_spark.errors import UserError
@@ -50,7 +50,7 @@ def list_input(path: str, skipped: Counter[str]) -> list[Listing]:
     with reading(path):
         entry = location.entry()
         # A path that exists is never a pattern, whatever characters it holds.
-        root, entries = _glob(location) if entry is None else (location, list(_files(entry)))
+        root, entries = _glob(location) if entry is None else (location, list(entry.files()))
     check_listable(root)
     if entry is None and not entries:
         return []
@@ -63,10 +63,6 @@ def list_input(path: str, skipped: Counter[str]) -> list[Listing]:
     listing = _without_junk(root, files, skipped)
     has_notes = any(NOTES.fullmatch(file.location.name) for file in files)
     return [replace(listing, whole=entry is not None and not has_notes)]
-
-
-def _files(entry: Entry) -> Iterator[Entry]:
-    return entry.location.walk() if entry.is_folder else iter([entry])
 
 
 def _glob(pattern: Location) -> tuple[Location, list[Entry]]:
@@ -85,7 +81,7 @@ def _glob(pattern: Location) -> tuple[Location, list[Entry]]:
         inside = [entry for match in matches for entry in match.location.entries()]
         names = _alternatives(step)
         matches = [e for e in inside if any(fnmatch.fnmatchcase(e.location.name, name) for name in names)]
-    return root, list({file.location: file for match in matches for file in _files(match)}.values())
+    return root, list({file.location: file for match in matches for file in match.files()}.values())
 
 
 def _descendants(entry: Entry) -> Iterator[Entry]:

@@ -15,6 +15,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 
+import pyarrow as pa
+
 from textcat_spark.corpus.checks import DAMAGED_FILE
 from textcat_spark.engine.files import Location
 from textcat_spark.engine.hadoop_input import open_stream
@@ -30,6 +32,7 @@ READ_ERRORS = (
     EOFError,
     UserError,
     UnicodeError,
+    pa.ArrowException,
     lzma.LZMAError,
     tarfile.TarError,
     zipfile.BadZipFile,

@@ -1,0 +1,1 @@
+"""Files with many records as text or cells: delimited text, JSON, fastText and Excel."""

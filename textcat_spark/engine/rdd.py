@@ -1,0 +1,173 @@
+"""`Parts` on Spark's partitions."""
+
+import functools
+import gc
+import itertools
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
+from pyspark import RDD, AccumulatorParam, StorageLevel, TaskContext
+from pyspark.serializers import CPickleSerializer
+from pyspark.sql import DataFrame
+
+from textcat_spark.engine.session import session
+from textcat_spark.parts import Parts
+
+T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+Batches = Iterator[pa.RecordBatch]
+
+
+@functools.cache
+def _settle_worker() -> None:
+    """Spark collects garbage after every task, which would walk all of our libraries' objects each time."""
+    gc.collect()
+    gc.freeze()
+
+
+def cores() -> int:
+    return session().sparkContext.defaultParallelism
+
+
+@dataclass(frozen=True)
+class _FramePass:
+    """One `mapInArrow` over a DataFrame. As on an RDD, later steps join it, so their items stay in Python."""
+
+    frame: DataFrame
+    steps: Callable[[Batches], Iterable[Any]]
+
+    def mapPartitions(self, step: Callable[[Iterable[Any]], Iterable[Any]]) -> "_FramePass":
+        earlier = self.steps
+        return _FramePass(self.frame, lambda batches: step(earlier(batches)))
+
+    def as_rdd(self) -> RDD:
+        steps = self.steps
+
+        def pickled(batches: Batches) -> Batches:
+            for item in steps(batches):
+                yield pa.record_batch([pa.array([pickle.dumps([item], protocol=5)])], ["items"])
+
+        as_bytes = getattr(self.frame.mapInArrow(pickled, "items binary")._jdf, "as")(binary_encoder())
+        context = session().sparkContext
+        return RDD(as_bytes.javaRDD(), context, context.serializer)
+
+
+class SparkParts(Parts[T]):
+    """RDDs of a few large objects. The JVM holds each as opaque bytes, so a pass costs no row conversion."""
+
+    def __init__(self, *sources: RDD | _FramePass) -> None:
+        self.sources = sources  # kept apart until an action, so that a union does not end their passes
+
+    @functools.cached_property
+    def rdd(self) -> RDD:
+        rdds = [source.as_rdd() if isinstance(source, _FramePass) else source for source in self.sources]
+        return rdds[0].context.union(rdds) if rdds[1:] else rdds[0]
+
+    @property
+    def width(self) -> int:
+        return cores()
+
+    @property
+    def partitions(self) -> int:
+        return self.rdd.getNumPartitions()
+
+    def map_partitions(self, function: Callable[[Iterator[T]], Iterable[U]]) -> Parts[U]:
+        def task(items: Iterable[T]) -> Iterable[U]:
+            _settle_worker()
+            return function(iter(items))
+
+        return SparkParts(*(source.mapPartitions(task) for source in self.sources))
+
+    def reduce(self, merge: Callable[[T, T], T]) -> T:
+        # A tree keeps the driver from receiving one result for every partition of a large corpus.
+        return self.rdd.treeReduce(merge, depth=1 if self.partitions <= 32 else 2)
+
+    def collect(self) -> list[T]:
+        return self.rdd.collect()
+
+    def shuffle(self: Any, buckets: int, combine: Callable[[int, Iterator[U]], V]) -> Parts[V]:
+        def combined(bucket: int, pairs: Iterable[tuple[int, U]]) -> Iterator[V]:
+            pieces = (piece for _, piece in pairs)
+            for first in itertools.islice(pieces, 1):
+                yield combine(bucket, itertools.chain([first], pieces))
+            for _ in pieces:  # Spark reuses a worker only if its input was read to the end
+                pass
+
+        return SparkParts(self.rdd.partitionBy(buckets, int).mapPartitionsWithIndex(combined))
+
+    def union(self, other: Parts[T]) -> Parts[T]:
+        assert isinstance(other, SparkParts)
+        return SparkParts(*self.sources, *other.sources)
+
+    def against(self, other: Parts[U], pair: Callable[[T, U], V], merge: Callable[[V, V], V]) -> Parts[tuple[T, V]]:
+        def merged(pairs: Iterable[tuple[tuple[int, T], U]]) -> Iterator[tuple[T, V]]:
+            for _, group in itertools.groupby(pairs, key=lambda both: both[0][0]):
+                results = ((item, pair(item, o)) for (_, item), o in group)
+                yield functools.reduce(lambda sum, new: (sum[0], merge(sum[1], new[1])), results)
+
+        # With `other` as one stream and one item in each pickle, an item meets all of it in a row.
+        numbered = self.rdd.mapPartitions(enumerate)._reserialize(CPickleSerializer())
+        stream = rdd_of(other)._reserialize(CPickleSerializer()).coalesce(1)
+        return SparkParts(numbered.cartesian(stream).mapPartitions(merged))
+
+    @contextmanager
+    def cached(self) -> Iterator[Parts[T]]:
+        if self.rdd.is_cached:
+            yield self
+            return
+        self.rdd.persist(StorageLevel.DISK_ONLY)  # the page cache serves it without burdening the heap
+        try:
+            yield SparkParts(self.rdd)
+        finally:
+            self.rdd.unpersist()
+
+
+def rdd_of(parts: Parts[T]) -> RDD:
+    assert isinstance(parts, SparkParts)
+    return parts.rdd
+
+
+def binary_encoder() -> Any:
+    jvm: Any = session()._jvm
+    return jvm.org.apache.spark.sql.Encoders.BINARY()
+
+
+def from_frame(frame: DataFrame) -> Parts[pa.RecordBatch]:
+    return SparkParts(_FramePass(frame, iter))
+
+
+def spread(items: list[T]) -> Parts[T]:
+    """A task for each item."""
+    return SparkParts(session().sparkContext.parallelize(items, len(items)))
+
+
+class _ByPartition(AccumulatorParam):
+    def zero(self, value: dict) -> dict:
+        return {}
+
+    def addInPlace(self, totals: dict, update: dict) -> dict:
+        totals.update(update)
+        return totals
+
+
+class TaskTotals(Generic[T]):
+    """One small result from each task of a job that writes its rows elsewhere.
+
+    A retried task replaces its earlier result, so nothing is counted twice.
+    """
+
+    def __init__(self) -> None:
+        self._results: Any = session().sparkContext.accumulator({}, _ByPartition())
+
+    def report(self, total: T) -> None:
+        task = TaskContext.get()
+        assert task is not None
+        self._results.add({task.partitionId(): total})
+
+    def collect(self) -> list[T]:
+        return list(self._results.value.values())
