@@ -55,7 +55,7 @@ def one_job() -> Iterator[None]:
     finally:
         _job_log = None
         if not earlier and (spark := running()):
-            spark.stop()
+            spark._jsc.stop()  # `spark.stop` also waits up to a second for a thread that ends with the process
         if not keep_log:
             log.unlink(missing_ok=True)
 

@@ -145,7 +145,9 @@ def total_tfidf(t: Contingency) -> np.ndarray:
 def bi_normal_separation(t: Contingency) -> np.ndarray:
     """max |Φ⁻¹(A/n) − Φ⁻¹(B/(N−n))|, with both rates kept off 0 and 1."""
     inside, outside = (np.clip(rate, 0.0005, 0.9995) for rate in (t.A / t.n, ratio(t.B, t.N - t.n)))
-    return np.abs(ndtri(inside) - ndtri(outside)).max(axis=1)
+    separation, differ = np.zeros_like(inside), inside != outside  # Φ⁻¹ is slow, and rare terms clip both alike
+    separation[differ] = np.abs(ndtri(inside[differ]) - ndtri(outside[differ]))
+    return separation.max(axis=1)
 
 
 @register_score("gini")

@@ -116,9 +116,11 @@ class Block:
 
 def text_hashes(texts: pa.StringArray) -> np.ndarray:
     """XXH3-64 of the UTF-8 text without carriage returns and outer white space, which vary with the file."""
-    digest = xxhash.xxh3_64_intdigest
-    hashes = [digest(text.strip().replace(b"\r", b"")) for text in texts.cast(pa.binary()).to_pylist()]
-    return np.array(hashes, np.uint64)
+    trimmed = pc.ascii_trim_whitespace(texts)
+    values = trimmed.cast(pa.binary()).to_numpy(zero_copy_only=False)
+    if (string_parts(trimmed)[0] == ord("\r")).any():
+        values = [value.replace(b"\r", b"") for value in values]
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, values), np.uint64, len(texts))
 
 
 def block_sized(batches: Iterable[pa.RecordBatch], recipe: Recipe) -> Iterator[pa.Table]:

@@ -48,7 +48,7 @@ class WordFinder:
         bounds = np.flatnonzero(starts)
         is_word = kinds.take(bounds[:-1]) >= WORD
         runs_before_end = np.searchsorted(bounds, np.flatnonzero(kinds == END), "right")
-        words_so_far = is_word.astype(np.intp).cumsum()[runs_before_end - 1]
+        words_so_far = np.searchsorted(np.flatnonzero(is_word), runs_before_end)
         return _strings(codes, bounds, is_word), np.diff(words_so_far, prepend=0)
 
     def _segment(self, codes: np.ndarray, kinds: np.ndarray) -> np.ndarray:
@@ -57,7 +57,7 @@ class WordFinder:
         shown = is_han.copy()
         shown[1:] |= is_han[:-1]  # each run of Chinese, and one space after it
         places = np.flatnonzero(shown)
-        text = to_text(np.where(is_han, codes, np.uint32(32)).take(places))
+        text = to_text(np.maximum(codes * is_han, 32).take(places))
         lengths: list[int] = []
         start = 0
         while start < len(text):
