@@ -10,10 +10,10 @@ from samples import ROOT
 
 from scripts import settings_page
 from textcat_spark.cli import main
-from textcat_spark.commands.labelling import Layout
 from textcat_spark.learning.predictions import Verdicts
 from textcat_spark.runs import tables
 from textcat_spark.selection.scores import SCORES
+from textcat_spark.steps.labelling import Layout
 
 PAGES = [*ROOT.glob("README*.md"), *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLES = re.compile(r"^```(bash|python)\n(.*?)^```", re.M | re.S)

@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from textcat_spark.commands.compare import compare
     from textcat_spark.commands.count import count
     from textcat_spark.commands.evaluate import evaluate
+    from textcat_spark.commands.load_model import load_model
     from textcat_spark.commands.predict import predict
     from textcat_spark.commands.select import select
     from textcat_spark.commands.train import train
-    from textcat_spark.commands.trained import load_model
     from textcat_spark.runs.run import open_run
     from textcat_spark.selection.scores import register_score
 
@@ -22,7 +22,7 @@ __all__ = [
 ]  # fmt: skip
 
 # Imported on first use, so that --help is instant and a worker loads only what its task needs.
-_HOMES = {"load_model": "commands.trained", "open_run": "runs.run", "register_score": "selection.scores"}
+_HOMES = {"open_run": "runs.run", "register_score": "selection.scores"}
 
 
 def __getattr__(name: str) -> Any:

@@ -35,6 +35,13 @@ def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
     return with_values(matrix, matrix.data / np.repeat(lengths, np.diff(matrix.indptr)))
 
 
+def run_bounds(*columns: np.ndarray) -> np.ndarray:
+    """Where each run of equal rows starts, and where the last one ends."""
+    bounds = np.ones(len(columns[0]) + 1, bool)
+    bounds[1:-1] = np.logical_or.reduce([column[1:] != column[:-1] for column in columns])
+    return np.flatnonzero(bounds)
+
+
 def places_in_group(groups: np.ndarray) -> np.ndarray:
     """For each item, how many earlier items belong to its group."""
     order = np.argsort(groups, kind="stable")

@@ -8,7 +8,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from scripts.benchmarks.speed import PRODUCT, latest
+from scripts.benchmarks.speed import INTERFACES, PRODUCT, latest
 
 TITLES = {
     "chinese-1gb": "Train on 1 GB of Chinese news",
@@ -45,7 +45,11 @@ def main() -> None:
     panels = {
         title: finished
         for name, title in TITLES.items()
-        if (finished := [r for r in newest.get(name, {}).values() if r["accuracy"] is not None])
+        if (
+            finished := [
+                r for r in newest.get(name, {}).values() if r["accuracy"] is not None and r["runner"] not in INTERFACES
+            ]
+        )
     }
     if not panels:
         raise SystemExit(f"{args.results} has no finished run of {', '.join(TITLES)}.")

@@ -47,7 +47,7 @@ INPUTS = {
     "english-1gb": ("english", 1e9, "bytes"),
     "titles-5m": ("titles", 5e6, "documents"),
     "classes-1000": ("classes", 2e8, "bytes"),
-    "terms-10m": ("terms", 4e8, "bytes"),
+    "terms-10m": ("terms", 4.8e8, "bytes"),
 }
 
 

@@ -23,8 +23,10 @@ class Measurement:
     failure: str | None
 
 
-def measure(command: Sequence[object], cores: int | None = None, limit: float | None = None) -> Measurement:
-    """Run `command` on at most `cores` cores (Linux only), and stop it after `limit` seconds."""
+def measure(
+    command: Sequence[object], cores: int | None = None, limit: float | None = None, cap_gb: float | None = None
+) -> Measurement:
+    """Run `command` on at most `cores` cores (Linux only), and stop it after `limit` seconds or above `cap_gb`."""
     pin = (lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])) if cores else None
     cpu: dict[psutil.Process, float] = {}
     peak, failure = 0, None
@@ -41,6 +43,9 @@ def measure(command: Sequence[object], cores: int | None = None, limit: float | 
                     peak = max(peak, _sample(process, cpu))
                     if limit and time.perf_counter() - start > limit:
                         failure = f"over {limit:g} s"
+                    if cap_gb and peak > cap_gb * 1e9:
+                        failure = f"over {cap_gb:g} GB"
+                    if failure:
                         break
             finally:
                 if not finished.done():

@@ -1,6 +1,7 @@
 """The product and its peers in turn on the same work: whole-process time, peak memory and accuracy."""
 
 import json
+import os
 import shutil
 import sys
 from argparse import Namespace
@@ -16,7 +17,10 @@ from scripts.benchmarks.measure import measure, print_table
 from scripts.benchmarks.peers.common import CORES, TOP_K
 
 PRODUCT = "textcat-spark"
-FIXED = f"--method chi --top-k {TOP_K} --weighting tf --nb-type multinomial --smoothing 1".split()
+SETTINGS = {"method": "chi", "top_k": TOP_K, "weighting": "tf", "nb_type": "multinomial", "smoothing": 1}
+FIXED = [word for name, value in SETTINGS.items() for word in (f"--{name.replace('_', '-')}", str(value))]
+MEMORY_CAP_GB = 6  # for all of the product's processes together
+INTERFACES = ("spark-submit", "python")  # the product again, started in its other ways
 # name: module in peers/, and its flags
 PEERS = {
     "floor": ["floor"],
@@ -38,11 +42,12 @@ class Workload:
     against: str | None = None  # a workload whose run of the product is shown beside this one
 
 
-CHINESE_PEERS = ("floor", "scikit-learn", "fasttext", "tuned-mllib", "stock-mllib")
 WORKLOADS = {
-    "zh10": Workload("zh10-gbk", ("empty-job",)),
-    "chinese-200mb": Workload("chinese-200mb", CHINESE_PEERS),
-    "chinese-1gb": Workload("chinese-1gb", CHINESE_PEERS),
+    "zh10": Workload("zh10-gbk", (*INTERFACES, "empty-job")),
+    "chinese-200mb": Workload("chinese-200mb", ("scikit-learn", "fasttext")),
+    "chinese-1gb": Workload(
+        "chinese-1gb", (*INTERFACES, "floor", "scikit-learn", "fasttext", "tuned-mllib", "stock-mllib")
+    ),
     "english-1gb": Workload("english-1gb", ("scikit-learn", "fasttext", "tuned-mllib")),
     "titles-5m": Workload("titles-5m", ("scikit-learn", "fasttext", "tuned-mllib")),
     "predict-1gb": Workload("chinese-1gb", ("floor", "tuned-mllib"), predict=True),
@@ -56,6 +61,16 @@ WORKLOADS = {
 def train_command(runner: str, source: Path, output: Path) -> list:
     if runner == PRODUCT:
         return [Path(sys.executable).with_name(PRODUCT), "train", source, "--output", output, *FIXED]
+    if runner == "spark-submit":
+        programs, job = Path(sys.executable).parent, Path(__file__).parents[2] / "jobs" / "train.py"
+        environment = [f"PATH={programs}{os.pathsep}{os.environ['PATH']}", "SPARK_LOCAL_IP=127.0.0.1"]
+        return ["env", *environment, "spark-submit", job, source, "--output", output, *FIXED]
+    if runner == "python":
+        return [
+            sys.executable,
+            "-c",
+            f"import textcat_spark as tc; tc.train({str(source)!r}, {str(output)!r}, **{SETTINGS})",
+        ]
     module, *flags = PEERS[runner]
     english = ["--english"] if source.name.startswith("english") else []
     return [sys.executable, "-m", f"scripts.benchmarks.peers.{module}", source, *flags, *english]
@@ -85,7 +100,8 @@ def run(name: str, runner: str, args: Namespace) -> dict:
     command = predict_command(runner, source, output, args) if predicts else train_command(runner, source, output)
     for file in source.glob("*.parquet"):  # or whoever runs first would pay for the disk
         file.read_bytes()
-    result = measure(command, workload.cores, None if runner == PRODUCT else args.limit)
+    bounds = {"limit": args.limit} if runner in PEERS else {"cap_gb": MEMORY_CAP_GB}
+    result = measure(command, workload.cores, **bounds)
     return {
         "workload": name,
         "runner": runner,
@@ -136,8 +152,9 @@ def report(name: str, newest: dict[str, dict[str, dict]]) -> None:
 def main() -> None:
     options = corpora.parser(__doc__)
     options.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    others = [*INTERFACES, *PEERS]
     options.add_argument(
-        "--peers", nargs="*", choices=PEERS, default=list(PEERS), help="with no names, the product runs alone"
+        "--peers", nargs="*", choices=others, default=others, help="with no names, the product runs alone"
     )
     options.add_argument("--no-product", action="store_true", help="run the peers alone")
     options.add_argument("--scale", type=float, default=1, help="multiplies the size of each input")

@@ -14,11 +14,11 @@ import textcat_spark
 from scripts.benchmarks import corpora, inputs
 from scripts.benchmarks.measure import print_table
 from scripts.benchmarks.peers.common import TOP_K
+from scripts.benchmarks.speed import SETTINGS
 from textcat_spark.engine.session import session
 
 GROWTH = 10
 SELECTION = {"method": "chi", "top_k": TOP_K}
-FIXED = SELECTION | {"weighting": "tf", "nb_type": "multinomial", "smoothing": 1}
 Job = Callable[[str], object]  # takes the output folder
 
 
@@ -132,9 +132,9 @@ CASES: dict[str, Callable[[Corpus], Job]] = {
     **{f"count {name}": on_documents("count", segmenter=name) for name in ["jieba", "whitespace"]},
     "count ngrams": on_documents("count", ngrams=True),
     "select": lambda corpus: partial(textcat_spark.select, [corpus.result("count parquet")], **SELECTION),
-    "train nb": on_documents("train", **FIXED),
+    "train nb": on_documents("train", **SETTINGS),
     "train automatic": on_documents("train"),
-    "train reduce": on_documents("train", reduce=True, **FIXED),
+    "train reduce": on_documents("train", reduce=True, **SETTINGS),
     **{f"train {name}": on_documents("train", classifier=name, **SELECTION) for name in OTHER_CLASSIFIERS},
     **{f"predict {name}": with_model("predict", f"train {name}") for name in ["nb", *OTHER_CLASSIFIERS]},
     "predict explain": with_model("predict", "train nb", explain=True),

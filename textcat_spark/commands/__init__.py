@@ -1,1 +1,1 @@
-"""The six jobs. The command line, `jobs/` and Python callers all run these functions."""
+"""What users call. The command line and `jobs/` call the same functions."""

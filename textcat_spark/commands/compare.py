@@ -5,10 +5,6 @@ from typing import Any
 import pyarrow as pa
 
 from textcat_spark.classifiers import find_classifier
-from textcat_spark.commands.accounting import write_classes
-from textcat_spark.commands.job import Job, Path
-from textcat_spark.commands.sources import Inputs, given_recipe, listed, record_recipe, resolve_recipe
-from textcat_spark.commands.splitting import Splitter, with_test
 from textcat_spark.config import Config
 from textcat_spark.counts.table import Classes
 from textcat_spark.evaluation.comparison import run_grid, summarise
@@ -19,6 +15,11 @@ from textcat_spark.runs.run import Run
 from textcat_spark.runs.tables import RESULTS, write_small
 from textcat_spark.selection.scores import find_score
 from textcat_spark.settings import CompareSettings
+from textcat_spark.steps.accounting import write_classes
+from textcat_spark.steps.job import Job, Path
+from textcat_spark.steps.recipes import given_recipe, record_recipe, resolve_recipe
+from textcat_spark.steps.sources import Inputs, listed
+from textcat_spark.steps.splitting import Splitter, with_test
 
 
 def compare(data: Inputs, output: Path, *, test: Inputs | None = None, config: Config = None, **options: Any) -> Run:

@@ -2,17 +2,16 @@
 
 from typing import Any
 
-from textcat_spark.commands.accounting import record_documents, take_census, write_classes
-from textcat_spark.commands.job import Job, Path
-from textcat_spark.commands.sources import Inputs, Sources, given_recipe, listed, record_recipe, resolve_recipe
 from textcat_spark.config import Config, load_settings
 from textcat_spark.corpus import check_labels
-from textcat_spark.counts.table import Classes, TermCounts, count_terms
-from textcat_spark.parts import Parts
+from textcat_spark.counts.table import Classes, count_terms
 from textcat_spark.runs.documents import write_blocks
 from textcat_spark.runs.run import Run
-from textcat_spark.runs.tables import COUNTS, write_large
 from textcat_spark.settings import CountSettings
+from textcat_spark.steps.accounting import record_documents, take_census, write_classes, write_counts
+from textcat_spark.steps.job import Job, Path
+from textcat_spark.steps.recipes import given_recipe, record_recipe, resolve_recipe
+from textcat_spark.steps.sources import Inputs, Sources, listed
 
 
 def count(data: Inputs, output: Path, *, config: Config = None, **options: Any) -> Run:
@@ -44,7 +43,3 @@ def count(data: Inputs, output: Path, *, config: Config = None, **options: Any) 
             write_classes(job, classes)
             write_blocks(job.folder / "documents", blocks)
         return job.publish()
-
-
-def write_counts(job: Job, table: Parts[TermCounts], classes: Classes) -> None:
-    write_large(job.folder / "counts", table, lambda shards: (shard.rows(classes) for shard in shards), COUNTS)

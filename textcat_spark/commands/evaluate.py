@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from textcat_spark.commands.accounting import record_documents, take_census
-from textcat_spark.commands.job import Job, Path
-from textcat_spark.commands.labelling import measure, write_evaluation
-from textcat_spark.commands.sources import Inputs, Sources, common_recipe, listed, quote_all
-from textcat_spark.commands.trained import open_trained
 from textcat_spark.config import Config, load_settings
 from textcat_spark.errors import UserError
 from textcat_spark.runs.run import Run
 from textcat_spark.runs.tables import read_small
 from textcat_spark.settings import EvaluateSettings
+from textcat_spark.steps.accounting import record_documents, take_census
+from textcat_spark.steps.job import Job, Path
+from textcat_spark.steps.labelling import measure, write_evaluation
+from textcat_spark.steps.recipes import common_recipe
+from textcat_spark.steps.sources import Inputs, Sources, listed, quote_all
+from textcat_spark.steps.trained import open_trained
 
 
 def evaluate(run: Path, data: Inputs, output: Path, *, config: Config = None, **options: Any) -> Run:

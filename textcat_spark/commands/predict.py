@@ -9,11 +9,6 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StringType, StructField
 
-from textcat_spark.commands.accounting import record_intake, rejected_rows, write_rejected
-from textcat_spark.commands.job import Job, Path
-from textcat_spark.commands.labelling import Layout, write_predictions
-from textcat_spark.commands.sources import Inputs, listed, open_text, segment
-from textcat_spark.commands.trained import open_trained
 from textcat_spark.config import Config, load_settings
 from textcat_spark.corpus import EMPTY_TEXT, Corpus, check_rejects
 from textcat_spark.counts.census import Intake
@@ -26,6 +21,11 @@ from textcat_spark.parts import Parts
 from textcat_spark.runs.run import Run
 from textcat_spark.runs.tables import typed_frame
 from textcat_spark.settings import PredictSettings
+from textcat_spark.steps.accounting import record_intake, rejected_rows, write_rejected
+from textcat_spark.steps.job import Job, Path
+from textcat_spark.steps.labelling import Layout, write_predictions
+from textcat_spark.steps.sources import Inputs, listed, open_text, segment
+from textcat_spark.steps.trained import open_trained
 from textcat_spark.text.block import Block
 
 

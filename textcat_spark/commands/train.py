@@ -3,15 +3,6 @@
 from typing import Any
 
 from textcat_spark.classifiers import find_classifier
-from textcat_spark.commands.accounting import write_classes
-from textcat_spark.commands.count import write_counts
-from textcat_spark.commands.fitting import fit, reduce
-from textcat_spark.commands.job import Job, Path
-from textcat_spark.commands.labelling import measure, write_evaluation
-from textcat_spark.commands.select import write_selection
-from textcat_spark.commands.sources import Inputs, listed, record_recipe
-from textcat_spark.commands.splitting import with_test
-from textcat_spark.commands.training import Training
 from textcat_spark.config import Config
 from textcat_spark.errors import UserError
 from textcat_spark.evaluation.findings import Findings
@@ -21,6 +12,14 @@ from textcat_spark.runs.run import Run
 from textcat_spark.runs.tables import write_small
 from textcat_spark.selection.scores import find_score
 from textcat_spark.settings import TrainSettings
+from textcat_spark.steps.accounting import write_classes, write_counts
+from textcat_spark.steps.job import Job, Path
+from textcat_spark.steps.labelling import measure, write_evaluation
+from textcat_spark.steps.recipes import record_recipe
+from textcat_spark.steps.selecting import write_selection
+from textcat_spark.steps.sources import Inputs, listed
+from textcat_spark.steps.splitting import with_test
+from textcat_spark.steps.training import Training
 
 
 def train(data: Inputs, output: Path, *, test: Inputs | None = None, config: Config = None, **options: Any) -> Run:
@@ -33,19 +32,16 @@ def train(data: Inputs, output: Path, *, test: Inputs | None = None, config: Con
         raise UserError("A gate needs test documents. Pass --test, or a --test-fraction above 0.")
     with Job("train", output, settings, [*inputs, *test_inputs, settings.vocabulary, settings.user_dict]) as job:
         training = Training(job, settings, inputs, test_inputs, uses_mllib=settings.classifier == "nb")
-        learner, vocabulary, tuning = training.select()
-        if settings.reduce:
-            with job.stage("reduce"):
-                reduction = reduce(learner, vocabulary, settings)
-                vocabulary, job.manifest["reduction"] = reduction.vocabulary, reduction.summary
-                write_small(job.folder / "reduct", reduction.rows)
-        with job.stage("fit"):
-            model = fit(learner, vocabulary, tuning, job.folder / "model" / "mllib")
-            write_model(job.folder / "model", model)
-            record_recipe(job, job.folder / "model", training.recipe, training.earlier_runs)
+        fitted = training.model(job.folder / "model" / "mllib")
+        learner, vocabulary = fitted.learner, fitted.vocabulary
         with job.stage("evaluate"):
-            findings = _evaluate(job, training, model)
+            findings = _evaluate(job, training, fitted.model)
         with job.stage("write"):
+            write_model(job.folder / "model", fitted.model)
+            record_recipe(job, job.folder / "model", training.recipe, training.earlier_runs)
+            if fitted.reduction:
+                job.manifest["reduction"] = fitted.reduction.summary
+                write_small(job.folder / "reduct", fitted.reduction.rows)
             write_counts(job, learner.selector.table, learner.classes)
             write_selection(job, learner.selector, vocabulary)
             write_classes(job, learner.classes)

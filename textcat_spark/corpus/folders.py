@@ -13,11 +13,11 @@ from pyspark.sql import functions as F
 
 from textcat_spark.corpus import checks
 from textcat_spark.corpus.documents import FIELDS, records, undecodable
-from textcat_spark.corpus.request import Findings, Request
+from textcat_spark.corpus.request import Inventory, Request
 from textcat_spark.corpus.storage.decoding import CHUNK_BYTES, decode
 from textcat_spark.corpus.storage.files import READ_ERRORS, File, decompressed, members
 from textcat_spark.corpus.storage.listing import Listing, shared_depth
-from textcat_spark.corpus.work import Chore, Feed, Work, task_count
+from textcat_spark.corpus.work import Chore, Feed, Reading, task_count
 from textcat_spark.engine import hadoop_input
 from textcat_spark.engine.files import LocalPath, Location
 from textcat_spark.engine.rdd import Batches, from_frame
@@ -61,12 +61,12 @@ class Decoder:
         )
 
 
-def folder_work(listing: Listing, request: Request, findings: Findings) -> list[Work]:
+def folder_work(listing: Listing, request: Request, inventory: Inventory) -> list[Reading]:
     if unknown := [name for name in request.keep if name not in FIELDS[:4]]:
         raise UserError(f"{request.source} is a folder of documents, so it has no column {unknown[0]!r} to keep.")
     decoder, files = _decoder(listing, request), listing.files
     size = sum(file.size for file in files)
-    findings.inputs.append({"path": request.source, "format": "folder", "files": len(files), "bytes": size})
+    inventory.inputs.append({"path": request.source, "format": "folder", "files": len(files), "bytes": size})
     if listing.is_archive:
         return [Archive(listing.root, size, {file.member: file.name for file in files}, decoder)]
     if not isinstance(listing.root, LocalPath):
@@ -168,7 +168,7 @@ class Archive:
         return self.decoder.records(block)
 
 
-def _through_hadoop(listing: Listing, decoder: Decoder) -> list[Work]:
+def _through_hadoop(listing: Listing, decoder: Decoder) -> list[Reading]:
     """Spark's reader serves most files. It passes over empty ones and names like _a.txt, so the driver takes those."""
     names: dict[str, str] = {}
     fetched: list[tuple[str, bytes | None]] = []
@@ -184,7 +184,7 @@ def _through_hadoop(listing: Listing, decoder: Decoder) -> list[Work]:
             steps = file.name.split("/")[:-1]
             hidden = [end for end, step in enumerate(steps, 1) if hadoop_input.is_hidden(step)]
             roots.update(listing.root / "/".join(steps[:end]) for end in hidden)
-    work: list[Work] = []
+    work: list[Reading] = []
     if fetched:
         work.append(Chore(sum(len(data or b"") for _, data in fetched), partial(_read_fetched, decoder, fetched)))
     if names:

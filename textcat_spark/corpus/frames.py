@@ -16,7 +16,7 @@ from textcat_spark.corpus import checks
 from textcat_spark.corpus.columns import SAMPLE_ROWS, Chooser, Columns, Sample
 from textcat_spark.corpus.documents import records, row_ids
 from textcat_spark.corpus.parquet import read_by_arrow
-from textcat_spark.corpus.request import Findings, Request
+from textcat_spark.corpus.request import Inventory, Request
 from textcat_spark.corpus.storage.listing import Listing
 from textcat_spark.corpus.work import Feed, task_count
 from textcat_spark.engine import hadoop_input
@@ -36,11 +36,11 @@ def catalog_table(name: str) -> DataFrame | None:
         return None
 
 
-def frame_feed(frame: DataFrame, format: str, request: Request, findings: Findings) -> Feed:
+def frame_feed(frame: DataFrame, format: str, request: Request, inventory: Inventory) -> Feed:
     if frame.isStreaming:
         raise UserError("A stream has no end to read to. Label it with a TextClassifierModel, or use foreachBatch.")
     columns = _choose(frame, request)
-    findings.inputs.append({"path": request.source, "format": format, **columns.described(), "bytes": None})
+    inventory.inputs.append({"path": request.source, "format": format, **columns.described(), "bytes": None})
     selected = _selected(frame, columns, F.monotonically_increasing_id() + 1)  # these rows have no place of their own
     size = hadoop_input.estimated_bytes(frame)
     tasks = cores() if size is None else task_count(size * COLUMNAR_COMPRESSION)
@@ -49,7 +49,7 @@ def frame_feed(frame: DataFrame, format: str, request: Request, findings: Findin
     return _feed(selected, columns, request.source)
 
 
-def columnar_feed(listing: Listing, format: str, request: Request, findings: Findings) -> Feed:
+def columnar_feed(listing: Listing, format: str, request: Request, inventory: Inventory) -> Feed:
     files = listing.files
     if listing.is_archive:
         raise UserError(f"Spark cannot read {format} inside an archive. Unpack {listing.root} first.")
@@ -66,7 +66,7 @@ def columnar_feed(listing: Listing, format: str, request: Request, findings: Fin
         columns = _choose(frame, request)
         plain = format == "parquet" and not partitioned(listing) and read_by_arrow(listing, columns, request.source)
     description = {"path": request.source, "format": format, **columns.described()}
-    findings.inputs.append(description | {"files": len(files), "bytes": size})
+    inventory.inputs.append(description | {"files": len(files), "bytes": size})
     if plain:
         return plain
     row = F.col("_metadata.row_index") if format == "parquet" else F.monotonically_increasing_id()

@@ -14,11 +14,11 @@ from textcat_spark.corpus.columns import plain
 from textcat_spark.corpus.documents import FIELDS, cleaned, evenly_sized
 from textcat_spark.corpus.folders import folder_work
 from textcat_spark.corpus.frames import catalog_table, columnar_feed, frame_feed
-from textcat_spark.corpus.request import Findings, Request
+from textcat_spark.corpus.request import Inventory, Request
 from textcat_spark.corpus.storage.files import File, reading
 from textcat_spark.corpus.storage.listing import Listing, list_input, shared_depth
 from textcat_spark.corpus.tables.table import FORMAT_OF_SUFFIX, Table, is_data_file, open_table
-from textcat_spark.corpus.work import Feed, Work, feeds
+from textcat_spark.corpus.work import Feed, Reading, feeds
 from textcat_spark.errors import UserError
 from textcat_spark.parts import Parts
 from textcat_spark.settings import InputSettings
@@ -46,16 +46,16 @@ def open_corpus(
     keep_columns: Sequence[str] = (),
 ) -> Corpus:
     """Find each input's format and columns, and refuse what can be seen to be wrong before reading it all."""
-    findings = Findings()
+    inventory = Inventory()
     keep = tuple(dict.fromkeys(keep_columns))
-    work: list[Work] = []
+    work: list[Reading] = []
     for each in inputs:
         source = "dataframe" if isinstance(each, DataFrame) else str(each)
         request = Request(source, settings, labels == "required", keep, alone=len(inputs) == 1)
         if isinstance(each, DataFrame):
-            work.append(frame_feed(each, "dataframe", request, findings))
+            work.append(frame_feed(each, "dataframe", request, inventory))
         else:
-            work += _open_path(request, findings)
+            work += _open_path(request, inventory)
     if not work:
         raise UserError(f"The input is empty: {', '.join(map(str, inputs))}.")
     extra = [name for name in keep if name not in FIELDS]
@@ -65,9 +65,9 @@ def open_corpus(
         documents=records.map_partitions(evenly_sized).map(lambda batch: cleaned(batch, labels == "required")),
         kept=_kept_schema(extra, fed),
         keeps_text="text" in keep,
-        encodings=findings.encodings,
-        skipped=dict(findings.skipped),
-        inputs=findings.inputs,
+        encodings=inventory.encodings,
+        skipped=dict(inventory.skipped),
+        inputs=inventory.inputs,
     )
 
 
@@ -81,11 +81,11 @@ def _kept_schema(names: list[str], fed: list[Feed]) -> StructType:
     return StructType(fields)
 
 
-def _open_path(request: Request, findings: Findings) -> list[Work]:
+def _open_path(request: Request, inventory: Inventory) -> list[Reading]:
     source, format = request.source, request.settings.format
-    listings = [] if format == "table" else list_input(source, findings.skipped)
+    listings = [] if format == "table" else list_input(source, inventory.skipped)
     if listings:
-        return [work for listing in listings for work in _open_listing(listing, request, findings)]
+        return [work for listing in listings for work in _open_listing(listing, request, inventory)]
     names_a_file = "/" in source or source.rpartition(".")[2].lower() in (
         *FORMAT_OF_SUFFIX,
         "txt",
@@ -94,27 +94,27 @@ def _open_path(request: Request, findings: Findings) -> list[Work]:
         "parquet",
     )
     if (format == "table" or not (format or names_a_file)) and (table := catalog_table(source)) is not None:
-        return [frame_feed(table, "table", request, findings)]
+        return [frame_feed(table, "table", request, inventory)]
     if format == "table":
         raise UserError(f"Spark's catalog has no table {source}. Check the name and the catalog's settings.")
     raise UserError(f"The input {source} does not exist: no file, folder or table matches it. Check the path.")
 
 
-def _open_listing(listing: Listing, request: Request, findings: Findings) -> list[Work]:
+def _open_listing(listing: Listing, request: Request, inventory: Inventory) -> list[Reading]:
     format = request.settings.format or _columnar_format(listing.files)
     if format in ("parquet", "orc"):
-        return [columnar_feed(listing, format, request, findings)]
+        return [columnar_feed(listing, format, request, inventory)]
     if format == "folder" or not (format or listing.single or _holds_tables(listing, request)):
-        return folder_work(listing, request, findings)
+        return folder_work(listing, request, inventory)
     tables = [table for file in listing.files if (table := open_table(file, request))]
     if empty := len(listing.files) - len(tables):
-        findings.skipped["empty file"] += empty
+        inventory.skipped["empty file"] += empty
     if not tables:
         return []
     _check_alike(tables)
-    findings.encodings |= {str(table.file): table.encoding for table in tables if table.encoding}
+    inventory.encodings |= {str(table.file): table.encoding for table in tables if table.encoding}
     described = {"path": request.source, "format": tables[0].format, **tables[0].columns.described()}
-    findings.inputs.append(described | {"files": len(tables), "bytes": sum(t.file.size for t in tables)})
+    inventory.inputs.append(described | {"files": len(tables), "bytes": sum(t.file.size for t in tables)})
     return list(tables)
 
 

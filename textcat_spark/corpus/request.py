@@ -17,7 +17,7 @@ class Request:
 
 
 @dataclass
-class Findings:
+class Inventory:
     """For the summary and the manifest."""
 
     inputs: list[dict[str, Any]] = field(default_factory=list)

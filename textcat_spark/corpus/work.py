@@ -68,7 +68,7 @@ class Stream(Protocol):
         """Parse one block. Any task may do this."""
 
 
-Work = Feed | Chore | Stream
+Reading = Feed | Chore | Stream
 
 
 def task_count(size: int) -> int:
@@ -79,7 +79,7 @@ def task_count(size: int) -> int:
     return width * math.ceil(size / (width * MAX_TASK_BYTES))
 
 
-def feeds(work: Sequence[Work], keep: Sequence[str]) -> list[Feed]:
+def feeds(work: Sequence[Reading], keep: Sequence[str]) -> list[Feed]:
     ready = [item for item in work if isinstance(item, Feed)]
     chores = [item for item in work if isinstance(item, Chore)]
     streams = [item for item in work if not isinstance(item, Feed | Chore)]

@@ -9,9 +9,6 @@ from pyspark.ml.param.shared import HasLabelCol, HasPredictionCol, HasProbabilit
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from textcat_spark.commands.fitting import fit, reduce
-from textcat_spark.commands.job import Work
-from textcat_spark.commands.training import Training
 from textcat_spark.engine.files import Location
 from textcat_spark.learning.model import Model
 from textcat_spark.learning.predictions import Verdicts, label_texts
@@ -19,6 +16,8 @@ from textcat_spark.ml.columns import arrow_function, column_type, labelled_text,
 from textcat_spark.ml.stage import Stage, with_settings
 from textcat_spark.runs.model_files import read_model, write_model
 from textcat_spark.settings import FitSettings, ReductionSettings, SelectionSettings, TextSettings, TrainSettings
+from textcat_spark.steps.job import Work
+from textcat_spark.steps.training import Training
 from textcat_spark.text.recipe import Recipe
 
 
@@ -38,10 +37,7 @@ class TextClassifier(_Columns, ml.Estimator, HasLabelCol):
         settings = TrainSettings.parse(self.given_settings() | implied)
         with Work() as work:
             training = Training(work, settings, [documents], [])
-            learner, vocabulary, tuning = training.select()
-            if settings.reduce:
-                vocabulary = reduce(learner, vocabulary, settings).vocabulary
-            fitted = fit(learner, vocabulary, tuning, mllib_folder=None).in_memory()
+            fitted = training.model().model.in_memory()
         model = TextClassifierModel(
             inputCol=self.getInputCol(),
             predictionCol=self.getPredictionCol(),

@@ -12,15 +12,13 @@ from pyspark.sql import DataFrame
 from scipy import sparse
 
 from textcat_spark.classifiers.weighting import Weights
-from textcat_spark.commands.fitting import reduce
-from textcat_spark.commands.job import Work
-from textcat_spark.commands.select import choose, selection_defaults
-from textcat_spark.commands.training import Training
 from textcat_spark.engine.files import Location
 from textcat_spark.ml.columns import SPACE, arrow_function, labelled_text, text_of
 from textcat_spark.ml.stage import Stage, with_settings
 from textcat_spark.runs.publication import to_json
 from textcat_spark.settings import ReductionSettings, SelectionSettings, TextSettings, TrainSettings
+from textcat_spark.steps.job import Work
+from textcat_spark.steps.training import Training
 from textcat_spark.text.block import blocks_of_texts
 from textcat_spark.text.recipe import Recipe
 
@@ -41,10 +39,7 @@ class TermSelector(_Columns, Estimator, HasLabelCol):
         settings = TrainSettings.parse({"weighting": "tf"} | self.given_settings() | implied)
         with Work() as work:
             training = Training(work, settings, [documents], [])
-            learner = training.count()
-            vocabulary = choose(learner.selector, *selection_defaults(settings), settings)
-            if settings.reduce:
-                vocabulary = reduce(learner, vocabulary, settings).vocabulary
+            learner, vocabulary = training.terms()
         model = TermSelectorModel(inputCol=self.getInputCol(), outputCol=self.getOutputCol())
         model._recipe, model._terms = training.recipe, vocabulary.terms
         model._weights = Weights.fit(vocabulary.frequencies, int(learner.classes.sizes.sum()), settings)

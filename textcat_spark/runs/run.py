@@ -75,7 +75,7 @@ class Run:
 def file_sizes(folder: Location, name: str) -> dict[str, int]:
     """The files at `name`, by path within the run. Hidden ones come and go when a run is copied."""
     entry = (folder / name).entry()
-    files = [] if entry is None else entry.location.walk() if entry.is_folder else [entry]
+    files = entry.files() if entry else []
     start = len((folder / "").path)
     return {file.location.path[start:]: file.size for file in files if file.location.name[0] not in "._"}
 

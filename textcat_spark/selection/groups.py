@@ -11,6 +11,7 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
+from textcat_spark.arrays import run_bounds
 from textcat_spark.examples import Examples
 from textcat_spark.parts import Parts
 
@@ -43,13 +44,13 @@ class Rows:
     def summed(self) -> "Rows":
         """One row for each group and class, in that order."""
         order = np.lexsort((self.labels, self.keys))
-        bounds = _run_bounds(self.keys[order], self.labels[order])
+        bounds = run_bounds(self.keys[order], self.labels[order])
         first, adder = order[bounds[:-1]], _adder(order, bounds)
         return Rows(self.keys[first], self.labels[first], adder @ self.sizes, adder @ self.counts)
 
     def group_adder(self) -> sparse.csr_array:
         """The groups × rows matrix that adds up each group's classes. The rows must be summed."""
-        return _adder(np.arange(len(self.keys)), _run_bounds(self.keys))
+        return _adder(np.arange(len(self.keys)), run_bounds(self.keys))
 
 
 class Coding:
@@ -90,13 +91,6 @@ def bring_together(parts: Parts[Rows], function: Callable[[Rows], T]) -> Parts[T
             yield bucket, rows if buckets == 1 else rows.take(np.flatnonzero(rows.keys % buckets == bucket))
 
     return parts.flat_map(deal).shuffle(buckets, lambda _, pieces: function(Rows.stack(list(pieces))))
-
-
-def _run_bounds(*columns: np.ndarray) -> np.ndarray:
-    """Where each run of equal rows starts, and where the last one ends."""
-    bounds = np.ones(len(columns[0]) + 1, bool)
-    bounds[1:-1] = np.logical_or.reduce([column[1:] != column[:-1] for column in columns])
-    return np.flatnonzero(bounds)
 
 
 def _adder(rows: np.ndarray, bounds: np.ndarray) -> sparse.csr_array:

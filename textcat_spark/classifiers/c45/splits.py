@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from textcat_spark.arrays import run_bounds
 from textcat_spark.classifiers.c45.tree import Split, Value
 from textcat_spark.examples import Examples
 
@@ -144,7 +145,7 @@ def _ends(values: np.ndarray) -> np.ndarray:
 
 def _runs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The start and the length of each run of equal values."""
-    bounds = np.concatenate([[0], _ends(values).nonzero()[0] + 1])
+    bounds = run_bounds(values)
     return bounds[:-1], bounds[1:] - bounds[:-1]
 
 

@@ -19,7 +19,7 @@ from textcat_spark.errors import UserError
 CELL_END, ROW_END, _GAP = b"\xff", b"\xfe", b"\xfd"
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     first_row: int  # counted from 1
     data: bytes  # rows with ROW_END between them
 
@@ -40,7 +40,7 @@ class Dialect:
     backslashes: bool = False  # a quote inside a field is \" and not "", as Spark writes by default
     line_end: bytes = b"\n"
 
-    def blocks(self, chunks: Iterable[bytes]) -> Iterator[Block]:
+    def blocks(self, chunks: Iterable[bytes]) -> Iterator[RowBlock]:
         row, marked, unread = 1, b"", b""
         for chunk in chunks:
             lines, end, partial_line = (unread + chunk).rpartition(self.line_end)
@@ -48,13 +48,13 @@ class Dialect:
             unread += partial_line
             rows, end, marked = (marked + more).rpartition(ROW_END)
             if end:
-                yield Block(row, rows)
+                yield RowBlock(row, rows)
                 row += rows.count(ROW_END) + 1
             if len(marked) + len(unread) > MAX_ROW_BYTES:
                 raise UserError(f"row {row:,} is over {MAX_ROW_BYTES >> 20} MB. Check --format.")
         if unread := unread.rstrip(b"\x1a"):  # the end-of-file mark of DOS tools
             more, _ = self._mark(unread.removesuffix(self.line_end) + self.line_end, more_follows=False)
-            yield Block(row, (marked + more).removesuffix(ROW_END))
+            yield RowBlock(row, (marked + more).removesuffix(ROW_END))
 
     def stray_quotes(self, text: bytes) -> int:
         """How many quotation marks belong to no quoted field."""

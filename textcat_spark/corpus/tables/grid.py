@@ -21,7 +21,7 @@ from textcat_spark.corpus.columns import (
     resembles,
 )
 from textcat_spark.corpus.documents import NO_STRING, is_blank, reason_where
-from textcat_spark.corpus.tables.delimited import CELL_END, Block
+from textcat_spark.corpus.tables.delimited import CELL_END, RowBlock
 from textcat_spark.settings import InputSettings
 
 Row = list[str]
@@ -45,7 +45,7 @@ class Grid:
     overflow: str | None = None
     separator: str = " "
 
-    def cells(self, block: Block, wanted: Sequence[str]) -> Cells:
+    def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
         rows, width = block.cells(), len(self.names)
         values, offsets = rows.values, rows.offsets.to_numpy()
         starts, ends = offsets[:-1], offsets[1:]

@@ -14,7 +14,7 @@ import pyarrow.json
 from textcat_spark.corpus.checks import MALFORMED, MAX_ROW_BYTES, SEVERAL_LABELS
 from textcat_spark.corpus.columns import SAMPLE_ROWS
 from textcat_spark.corpus.storage.decoding import CHUNK_BYTES, utf8_chunks
-from textcat_spark.corpus.tables.delimited import ROW_END, Block, Dialect
+from textcat_spark.corpus.tables.delimited import ROW_END, Dialect, RowBlock
 from textcat_spark.corpus.tables.grid import Cells
 from textcat_spark.corpus.tables.layouts import filled_lines, line_dialect
 from textcat_spark.errors import UserError
@@ -37,11 +37,11 @@ class Json:
     def names(self) -> Sequence[str]:
         return list(self.types)
 
-    def blocks(self, stream: IO[bytes]) -> Iterator[Block]:
+    def blocks(self, stream: IO[bytes]) -> Iterator[RowBlock]:
         chunks = utf8_chunks(stream, self.encoding)
         return self.lines.blocks(chunks) if self.lines else _blocks(_values(chunks, self.start))
 
-    def cells(self, block: Block, wanted: Sequence[str]) -> Cells:
+    def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
         numbers, lines = filled_lines(block)
         if (table := self._read_by_arrow(block, wanted)) is not None and len(table) == len(lines):
             columns = {name: table[name].combine_chunks().cast(pa.string()) for name in wanted}
@@ -54,7 +54,7 @@ class Json:
         columns = {name: pa.array([_text((r or {}).get(name)) for r in parsed], pa.string()) for name in wanted}
         return Cells(numbers, columns, pa.array(reasons, pa.string()))
 
-    def _read_by_arrow(self, block: Block, wanted: Sequence[str]) -> pa.Table | None:
+    def _read_by_arrow(self, block: RowBlock, wanted: Sequence[str]) -> pa.Table | None:
         """Many times faster than Python, but one odd record spoils the block."""
         if any(self.types[name] is None for name in wanted):
             return None
@@ -88,7 +88,7 @@ def json_layout(head: bytes, encoding: str, stream: IO[bytes]) -> Json:
         layout = replace(layout, lines=line_dialect(head))
     elif array := re.match(r"\s*\[", text) or _wrapped_array(text):
         layout = replace(layout, start=array.end())
-    block = next((block for block in layout.blocks(stream) if block.data.strip(ROW_END)), Block(1, b""))
+    block = next((block for block in layout.blocks(stream) if block.data.strip(ROW_END)), RowBlock(1, b""))
     kinds: dict[str, set[type]] = {}
     for line in filled_lines(block)[1][:SAMPLE_ROWS].to_pylist():
         for name, value in (_record(line) or {}).items():
@@ -135,16 +135,16 @@ def _values(chunks: Iterable[bytes], start: int) -> Iterator[str]:
         raise UserError("it holds more than one array of records. Save each in a file of its own.")
 
 
-def _blocks(values: Iterable[str]) -> Iterator[Block]:
+def _blocks(values: Iterable[str]) -> Iterator[RowBlock]:
     first, rows, size = 1, [], 0
     for value in values:
         rows.append(value.encode())
         size += len(rows[-1])
         if size >= CHUNK_BYTES:
-            yield Block(first, ROW_END.join(rows))
+            yield RowBlock(first, ROW_END.join(rows))
             first, rows, size = first + len(rows), [], 0
     if rows:
-        yield Block(first, ROW_END.join(rows))
+        yield RowBlock(first, ROW_END.join(rows))
 
 
 def _record(source: str) -> dict[str, Any] | None:

@@ -14,7 +14,7 @@ from textcat_spark.corpus.checks import SEVERAL_LABELS
 from textcat_spark.corpus.columns import LABEL_NAMES, SAMPLE_ROWS, TEXT_NAMES, TITLE_NAMES, plain
 from textcat_spark.corpus.documents import NO_STRING, is_blank, reason_where
 from textcat_spark.corpus.storage.decoding import utf8_chunks
-from textcat_spark.corpus.tables.delimited import Block, Dialect
+from textcat_spark.corpus.tables.delimited import Dialect, RowBlock
 from textcat_spark.corpus.tables.grid import MAX_TITLE_ROWS, Cells, Grid, Row, find_grid
 from textcat_spark.settings import InputSettings
 
@@ -28,9 +28,9 @@ class Layout(Protocol):
     @property
     def names(self) -> Sequence[str]: ...
 
-    def blocks(self, stream: IO[bytes]) -> Iterator[Block]: ...
+    def blocks(self, stream: IO[bytes]) -> Iterator[RowBlock]: ...
 
-    def cells(self, block: Block, wanted: Sequence[str]) -> Cells: ...
+    def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells: ...
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ class Delimited:
     def names(self) -> Sequence[str]:
         return self.grid.names
 
-    def blocks(self, stream: IO[bytes]) -> Iterator[Block]:
+    def blocks(self, stream: IO[bytes]) -> Iterator[RowBlock]:
         return self.dialect.blocks(utf8_chunks(stream, self.encoding))
 
-    def cells(self, block: Block, wanted: Sequence[str]) -> Cells:
+    def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
         return self.grid.cells(block, wanted)
 
 
@@ -56,10 +56,10 @@ class FastText:
     dialect: Dialect
     names = ("label", "text")
 
-    def blocks(self, stream: IO[bytes]) -> Iterator[Block]:
+    def blocks(self, stream: IO[bytes]) -> Iterator[RowBlock]:
         return self.dialect.blocks(utf8_chunks(stream, self.encoding))
 
-    def cells(self, block: Block, wanted: Sequence[str]) -> Cells:
+    def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
         numbers, lines = filled_lines(block)
         several = pc.greater(pc.count_substring(lines, "__label__"), 1)
         label = pc.utf8_rtrim(pc.struct_field(pc.extract_regex(lines, FASTTEXT_LABEL), "label"), ",")
@@ -68,7 +68,7 @@ class FastText:
         return Cells(numbers, columns, reason_where(several, SEVERAL_LABELS))
 
 
-def filled_lines(block: Block) -> tuple[pa.Array, pa.Array]:
+def filled_lines(block: RowBlock) -> tuple[pa.Array, pa.Array]:
     """The lines that are not blank, with their numbers."""
     lines = block.rows().cast(pa.string())
     filled = pc.invert(is_blank(lines))

@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from textcat_spark.corpus.checks import check_expansion
 from textcat_spark.corpus.columns import SAMPLE_ROWS, plain
-from textcat_spark.corpus.tables.delimited import CELL_END, ROW_END, Block
+from textcat_spark.corpus.tables.delimited import CELL_END, ROW_END, RowBlock
 from textcat_spark.corpus.tables.grid import Cells, Grid, Row, find_grid
 from textcat_spark.errors import UserError
 from textcat_spark.settings import InputSettings
@@ -27,16 +27,16 @@ class Sheet:
     def names(self) -> Sequence[str]:
         return self.grid.names
 
-    def blocks(self, stream: IO[bytes]) -> Iterator[Block]:
+    def blocks(self, stream: IO[bytes]) -> Iterator[RowBlock]:
         rows = _rows(_workbook(stream), self.name)
         for start in range(0, len(rows), ROWS_PER_BLOCK):
             yield _block(rows[start : start + ROWS_PER_BLOCK], start + 1)
 
-    def cells(self, block: Block, wanted: Sequence[str]) -> Cells:
+    def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
         return self.grid.cells(block, wanted)
 
 
-def sheets(stream: IO[bytes], settings: InputSettings) -> list[tuple[Sheet, Block]]:
+def sheets(stream: IO[bytes], settings: InputSettings) -> list[tuple[Sheet, RowBlock]]:
     """The sheet that was asked for, or else each visible one that is not empty; each with its first rows."""
     workbook = _workbook(stream)
     names = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
@@ -70,5 +70,5 @@ def _text(cell: Any) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def _block(rows: list[Row], first_row: int) -> Block:
-    return Block(first_row, ROW_END.join(CELL_END.join(map(str.encode, row)) for row in rows))
+def _block(rows: list[Row], first_row: int) -> RowBlock:
+    return RowBlock(first_row, ROW_END.join(CELL_END.join(map(str.encode, row)) for row in rows))

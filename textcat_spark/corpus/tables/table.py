@@ -15,7 +15,7 @@ from textcat_spark.corpus.request import Request
 from textcat_spark.corpus.storage.decoding import CHUNK_BYTES, stream_encoding, utf8_chunks
 from textcat_spark.corpus.storage.files import File, reading
 from textcat_spark.corpus.tables import layouts
-from textcat_spark.corpus.tables.delimited import Block
+from textcat_spark.corpus.tables.delimited import RowBlock
 from textcat_spark.corpus.tables.json_records import Json, is_json, json_layout
 from textcat_spark.corpus.tables.layouts import Delimited, FastText, Layout
 from textcat_spark.corpus.tables.spreadsheets import Sheet, sheets
@@ -51,11 +51,11 @@ class Table:
     def encoding(self) -> str | None:
         return getattr(self.layout, "encoding", None)
 
-    def blocks(self, stored: IO[bytes]) -> Iterator[Block]:
+    def blocks(self, stored: IO[bytes]) -> Iterator[RowBlock]:
         with self.file.content(stored) as stream:
             yield from self.layout.blocks(stream)
 
-    def records(self, block: Block) -> pa.RecordBatch:
+    def records(self, block: RowBlock) -> pa.RecordBatch:
         chosen = self.columns
         rows, cells, reason = self.layout.cells(block, chosen.used)
         text = joined_texts([cells[name] for name in chosen.text])
@@ -139,7 +139,7 @@ def _layout(file: File, head: bytes, encoding: str, format: str | None, request:
     return format or "text", layouts.delimited(head, encoding, request.settings, SEPARATOR_OF_FORMAT.get(format))
 
 
-def _table_or_lines(file: File, layout: Layout, blocks: list[Block], request: Request, lines: Layout) -> Table:
+def _table_or_lines(file: File, layout: Layout, blocks: list[RowBlock], request: Request, lines: Layout) -> Table:
     """Sentences hold commas too, so a .txt file of texts to label is a table only on good evidence."""
     assert isinstance(layout, Delimited)
     settings = request.settings
@@ -173,7 +173,7 @@ def _open_workbook(file: File, request: Request) -> Table | None:
     return next(iter(tables.values()), None)
 
 
-def _table(file: File, format: str, layout: Layout, blocks: list[Block], request: Request) -> Table:
+def _table(file: File, format: str, layout: Layout, blocks: list[RowBlock], request: Request) -> Table:
     sample = functools.cache(lambda: _sample(layout, blocks))
     columns = Chooser(str(file), layout.names, sample, request).choose()
     if isinstance(layout, Json):
@@ -189,7 +189,7 @@ def _overflow(names: Sequence[str], columns: Columns) -> str | None:
     return free[0] if free == list(columns.text[:1]) else None
 
 
-def _sample(layout: Layout, blocks: list[Block]) -> Sample:
+def _sample(layout: Layout, blocks: list[RowBlock]) -> Sample:
     sample: Sample = {name: [] for name in layout.names}
     for block in blocks:
         cells = layout.cells(block, layout.names).columns

@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
-from textcat_spark.commands.job import Job, Work
-from textcat_spark.corpus import Corpus, open_corpus, read_text
-from textcat_spark.engine.files import Location, locate
+from textcat_spark.corpus import Corpus, open_corpus
+from textcat_spark.engine.files import locate
 from textcat_spark.errors import UserError
 from textcat_spark.parts import Parts
 from textcat_spark.runs.documents import read_blocks
-from textcat_spark.runs.model_files import read_recipe
-from textcat_spark.runs.run import Run, is_attempt, refuse_attempt, run_at, runs_under
-from textcat_spark.settings import InputSettings, TextSettings, flag
+from textcat_spark.runs.run import Run, run_at
+from textcat_spark.settings import InputSettings
+from textcat_spark.steps.count_runs import check_summable, count_runs
+from textcat_spark.steps.job import Work
 from textcat_spark.text.block import Block, block_sized
 from textcat_spark.text.recipe import Recipe
 
@@ -101,64 +101,3 @@ def _block(table: pa.Table, recipe: Recipe, keeps_text: bool, quote: Quote | Non
         return block
     starts = pc.utf8_slice_codeunits(texts, 0, EXCERPT_CHARACTERS)
     return replace(block, documents=documents.append_column("excerpt", pc.if_else(quote(block.hashes), starts, None)))
-
-
-def count_runs(job: Work, path: str) -> list[Run]:
-    """The count run at `path`, or those directly under it. Nothing if it is not a run."""
-    folder = locate(path)
-    if run := run_at(folder):
-        if run.command != "count":
-            raise UserError(
-                f"{folder} is a {run.command} run, without a whole corpus's counts. Give a run that count wrote."
-            )
-        return [run]
-    refuse_attempt(folder)
-    if not any(entry.is_folder and run_at(entry.location) for entry in folder.entries(limit=8)):
-        return []
-    runs = dict(runs_under(folder, "count"))
-    for entry in folder.entries():
-        if entry.is_folder and entry.location not in runs and is_attempt(entry.location):
-            job.note(f"{entry.location} is incomplete, and was left out.")
-    if not runs:
-        raise UserError(f"{folder} holds runs, but none that count wrote. Give documents or count runs.")
-    return sorted(runs.values(), key=lambda run: run.path)
-
-
-def check_summable(runs: list[Run]) -> None:
-    seen: dict[str, Run] = {}
-    for run in runs:
-        earlier = seen.setdefault(run.manifest["fingerprint"], run)
-        if earlier is not run:
-            fault = (
-                "is given twice" if earlier.run_id == run.run_id else f"counts the same documents as {earlier.folder}"
-            )
-            raise UserError(f"The run {run.folder} {fault}, which would double its counts. Give it once.")
-
-
-def given_recipe(settings: TextSettings) -> Recipe:
-    return Recipe.from_settings(settings, read_text)
-
-
-def common_recipe(runs: list[Run]) -> Recipe:
-    recipe = read_recipe(runs[0])
-    for run in runs[1:]:
-        for name in recipe.differences(read_recipe(run)):
-            raise UserError(
-                f"{runs[0].folder} and {run.folder} were made with different {flag(name)}. Count again with the same."
-            )
-    return recipe
-
-
-def resolve_recipe(given: Recipe, settings: TextSettings, runs: list[Run]) -> Recipe:
-    """The runs' text settings if there are any runs, provided that nothing given contradicts them."""
-    recipe = common_recipe(runs) if runs else given
-    for name in recipe.differences(given):
-        if name in settings.model_fields_set:
-            raise UserError(f"{runs[0].folder} was made with a different {flag(name)}. Drop it, or count again.")
-    return recipe
-
-
-def record_recipe(job: Job, folder: Location, recipe: Recipe, runs: list[Run]) -> None:
-    (folder / "text.json").write(recipe.to_json())
-    inherited = {name: run.manifest["settings"][name] for run in runs[:1] for name in TextSettings.model_fields}
-    job.manifest["settings"] |= inherited | {"ngrams": recipe.ngrams}

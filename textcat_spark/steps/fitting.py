@@ -1,4 +1,4 @@
-"""From training documents to a model: choose what is unset, select, reduce, and fit."""
+"""From a vocabulary to a model: reduce the terms, and fit, with MLlib where the classifier is its own."""
 
 from dataclasses import dataclass
 from typing import Any

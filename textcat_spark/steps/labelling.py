@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql.types import StructField
 
-from textcat_spark.commands.job import Job
 from textcat_spark.engine.rdd import TaskTotals
 from textcat_spark.evaluation.findings import Findings
 from textcat_spark.learning.model import Model, Scored
@@ -18,6 +17,7 @@ from textcat_spark.report import Report
 from textcat_spark.runs.publication import to_json
 from textcat_spark.runs.tables import write_large
 from textcat_spark.settings import GateSettings
+from textcat_spark.steps.job import Job
 from textcat_spark.text.block import Block
 
 

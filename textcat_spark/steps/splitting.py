@@ -5,9 +5,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from textcat_spark.commands.accounting import Documents, Side, record_documents, take_census
-from textcat_spark.commands.job import Job, Work
-from textcat_spark.commands.sources import Inputs, Sources, check_summable, listed, quote_all
 from textcat_spark.config import Config, load_settings
 from textcat_spark.corpus import check_labels
 from textcat_spark.counts.census import count_shared
@@ -15,6 +12,10 @@ from textcat_spark.errors import UserError
 from textcat_spark.evaluation.splits import held_out
 from textcat_spark.runs.run import Run
 from textcat_spark.settings import CompareSettings, CountSettings, TrainSettings
+from textcat_spark.steps.accounting import Documents, Side, record_documents, take_census
+from textcat_spark.steps.count_runs import check_summable
+from textcat_spark.steps.job import Job, Work
+from textcat_spark.steps.sources import Inputs, Sources, listed, quote_all
 from textcat_spark.text.recipe import Recipe
 
 S = TypeVar("S", TrainSettings, CompareSettings)

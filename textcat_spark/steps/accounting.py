@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from textcat_spark.commands.job import Job, Work
 from textcat_spark.corpus import Corpus, check_rejects
 from textcat_spark.counts.census import FILES_NAMED_PER_ENCODING, Census, Intake, count_copies, usable
-from textcat_spark.counts.table import Classes
+from textcat_spark.counts.table import Classes, TermCounts
 from textcat_spark.parts import Parts
-from textcat_spark.runs.tables import CLASSES, REJECTED, write_large, write_small
+from textcat_spark.runs.tables import CLASSES, COUNTS, REJECTED, write_large, write_small
+from textcat_spark.steps.job import Job, Work
 from textcat_spark.text.block import Block
 
 
@@ -101,3 +101,7 @@ def write_rejected(job: Job, rejected: Parts[pa.Table], intake: Intake) -> None:
 def write_classes(job: Job, classes: Classes) -> None:
     job.manifest["classes"] = classes.as_dict()
     write_small(job.folder / "classes", pa.table([classes.labels, classes.sizes], schema=CLASSES))
+
+
+def write_counts(job: Job, table: Parts[TermCounts], classes: Classes) -> None:
+    write_large(job.folder / "counts", table, lambda shards: (shard.rows(classes) for shard in shards), COUNTS)

@@ -1,18 +1,29 @@
-"""From a job's inputs to a vocabulary and the settings to fit with. `train` and the pyspark.ml stages share it."""
+"""From a job's inputs to a vocabulary and a model. `train` and the pyspark.ml stages share it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from textcat_spark.commands.given_terms import GivenTerms
-from textcat_spark.commands.job import Work
-from textcat_spark.commands.select import choose
-from textcat_spark.commands.sources import given_recipe, resolve_recipe
-from textcat_spark.commands.splitting import Splitter
+from textcat_spark.engine.files import Location
 from textcat_spark.engine.mllib import warming_up
 from textcat_spark.evaluation.tuning import Space, Tuning, ngrams_help, ngrams_may_help, sample_share, tune
 from textcat_spark.learning.learner import Learner
+from textcat_spark.learning.model import Model
 from textcat_spark.selection.vocabulary import Vocabulary
 from textcat_spark.settings import TrainSettings
+from textcat_spark.steps.fitting import Reduction, fit, reduce
+from textcat_spark.steps.given_terms import GivenTerms
+from textcat_spark.steps.job import Work
+from textcat_spark.steps.recipes import given_recipe, resolve_recipe
+from textcat_spark.steps.selecting import choose, selection_defaults
+from textcat_spark.steps.splitting import Splitter
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Model
+    learner: Learner
+    vocabulary: Vocabulary
+    reduction: Reduction | None
 
 
 class Training:
@@ -31,21 +42,42 @@ class Training:
                 job.enter_context(warming_up())
             self.split = self.splitter.split(self.recipe, settings.test_fraction, settings.report_text)
 
-    def select(self) -> tuple[Learner, Vocabulary, Tuning]:
+    def model(self, mllib_folder: Location | None = None) -> Fitted:
+        """Choose what is unset, count, select, reduce and fit."""
+        learner, vocabulary, tuning = self._choose()
+        vocabulary, reduction = self._reduce(learner, vocabulary)
+        with self.job.stage("fit"):
+            model = fit(learner, vocabulary, tuning, mllib_folder)
+        return Fitted(model, learner, vocabulary, reduction)
+
+    def terms(self) -> tuple[Learner, Vocabulary]:
+        """Count, select and reduce, where there is no classifier to choose the settings for."""
+        learner = self._count()
+        vocabulary = self._select(learner, *selection_defaults(self.settings))
+        return learner, self._reduce(learner, vocabulary)[0]
+
+    def _reduce(self, learner: Learner, vocabulary: Vocabulary) -> tuple[Vocabulary, Reduction | None]:
+        if not self.settings.reduce:
+            return vocabulary, None
+        with self.job.stage("reduce"):
+            reduction = reduce(learner, vocabulary, self.settings)
+        return reduction.vocabulary, reduction
+
+    def _choose(self) -> tuple[Learner, Vocabulary, Tuning]:
         settings = self.settings
         # A list or a minimum score fixes the terms, and then the other settings are chosen to suit them.
         if self.given or settings.min_score is not None:
-            learner = self.count()
+            learner = self._count()
             vocabulary = self._select(learner, settings.method, settings.top_k)
             return learner, vocabulary, self._tune(vocabulary)
         tuning = self._tune(None)
-        learner = self.count()
+        learner = self._count()
         vocabulary = self._select(learner, tuning.trial.method, tuning.trial.top_k)
         if "top_k" in self.job.manifest["chosen"]:  # a size beyond the number of candidates would only puzzle
             self.job.manifest["chosen"]["top_k"] = self.job.manifest["settings"]["top_k"] = len(vocabulary)
         return learner, vocabulary, tuning
 
-    def count(self) -> Learner:
+    def _count(self) -> Learner:
         with self.job.stage("count"):
             return Learner(self.split.training.blocks, self.split.training.census, self.settings, self.job)
 
