@@ -25,6 +25,7 @@ from samples import (
 )
 from sklearn.metrics import accuracy_score, f1_score
 
+import textcat_spark
 from textcat_spark import UserError, evaluate, load_model, predict, train
 from textcat_spark.engine.rdd import from_frame
 
@@ -190,3 +191,14 @@ def test_long_documents_cross_into_python_in_bounded_batches(spark):
     documents = spark.range(0, 600, 1, 1).selectExpr("'a' as label", "repeat('x', 200000) || id as text")
     sizes = from_frame(documents).map(lambda batch: batch.nbytes).collect()
     assert sum(sizes) > 120e6 > 4 * max(sizes)
+
+
+@pytest.mark.parametrize("keep", [[], ["number"]], ids=["written by Arrow", "written by Spark"])
+def test_empty_partitions_are_accounted_for(spark, trained, tmp_path, keep):
+    documents = spark.range(0, 2, 1, 5).selectExpr("id as number", "'some words' as text")
+    assert textcat_spark.predict(trained, documents, tmp_path / "run", keep_columns=keep).count() == 2
+    assert textcat_spark.open_run(tmp_path / "run").manifest["documents"]["read"] == 2
+    assert (
+        textcat_spark.evaluate(trained, documents.selectExpr("*", "'a' as label"), tmp_path / "b").metrics["documents"]
+        == 2
+    )

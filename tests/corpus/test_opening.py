@@ -10,6 +10,7 @@ import zipfile
 from collections import Counter
 from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pyspark
@@ -186,6 +187,40 @@ def test_arrow_and_spark_read_parquet_alike(read, viewfs, tmp_path):
     )
     assert by_arrow == by_spark
     assert len(by_arrow) == 3201 and ("a.parquet:1804", "x", "t1803\n1803 1803 1803 ", None, None) in by_arrow
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz"])
+@pytest.mark.parametrize("ending", ["", "\n"])
+def test_json_through_hadoop_has_each_record_once(read, write, viewfs, name, ending):
+    data = ("\n".join(json.dumps(record | {"tags": ["x"]}) for record in JSON) + ending).encode()
+    write({name: gzip.compress(data) if name.endswith("gz") else data})
+    assert sorted((row.label, row.text) for row in read(f"{viewfs}/corpus/{name}").rows) == ROWS
+
+
+def test_parquet_from_pandas_with_timestamps_beside_an_empty_part(read, write):
+    folder = write({"part-1.parquet": b""})
+    seen = pd.Timestamp("2026-03-04 05:06:07.123456")
+    pd.DataFrame(JSON).assign(seen=seen.as_unit("ns")).to_parquet(folder / "part-0.parquet")
+    assert sorted((row.label, row.text) for row in read(folder).rows) == ROWS
+    assert {row.seen for row in read(folder, keep=["seen"]).rows} == {seen.tz_localize("UTC")}
+
+
+@pytest.mark.parametrize("format", ["parquet", "json"])
+def test_a_streams_uncommitted_files_are_left_out(spark, read, write, tmp_path, format):
+    arriving = write({"a.json": "\n".join(map(json.dumps, JSON))})
+    stream = spark.readStream.schema("label string, text string").json(str(arriving))
+    writer = stream.writeStream.format(format).option("checkpointLocation", str(tmp_path / "checkpoint"))
+    writer.trigger(availableNow=True).start(str(tmp_path / "sink")).awaitTermination()
+    shutil.copy(next((tmp_path / "sink").glob("part-*")), tmp_path / "sink" / f"part-00000-failed.{format}")
+    corpus, rows = read(tmp_path / "sink")
+    assert sorted((row.label, row.text) for row in rows) == ROWS
+    assert corpus.skipped["uncommitted file of a stream"] == 1
+
+
+def test_an_output_that_hadoop_cannot_write_is_named(write, viewfs):
+    folder = write({"a.csv": CSV, "file": "in the way"})
+    with pytest.raises(UserError, match="Cannot write to"):
+        textcat_spark.count(folder / "a.csv", f"{viewfs}/corpus/file/run")
 
 
 def test_a_damaged_parquet_page_is_named(spark, tmp_path):

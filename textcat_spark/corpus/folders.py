@@ -140,6 +140,10 @@ def _read_local(decoder: Decoder, paths: list[tuple[str, str]]) -> Batches:
     yield decoder.records([content(name, path) for name, path in paths])
 
 
+def _fetched_bytes(fetched: tuple[str, bytes | None]) -> int:
+    return len(fetched[1] or b"")
+
+
 def _read_fetched(decoder: Decoder, fetched: list[tuple[str, bytes | None]]) -> Batches:
     def content(name: str, data: bytes | None) -> Content:
         if data is None:
@@ -184,9 +188,10 @@ def _through_hadoop(listing: Listing, decoder: Decoder) -> list[Reading]:
             steps = file.name.split("/")[:-1]
             hidden = [end for end, step in enumerate(steps, 1) if hadoop_input.is_hidden(step)]
             roots.update(listing.root / "/".join(steps[:end]) for end in hidden)
-    work: list[Reading] = []
-    if fetched:
-        work.append(Chore(sum(len(data or b"") for _, data in fetched), partial(_read_fetched, decoder, fetched)))
+    work: list[Reading] = [
+        Chore(sum(map(_fetched_bytes, group)), partial(_read_fetched, decoder, group))
+        for group in _grouped(fetched, _fetched_bytes)
+    ]
     if names:
         size = sum(map(_cost, listing.files))
         reader = hadoop_input.reader(size // task_count(size) + CHUNK_BYTES // 4, OPEN_COST).format("binaryFile")

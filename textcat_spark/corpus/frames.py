@@ -17,6 +17,7 @@ from textcat_spark.corpus.columns import SAMPLE_ROWS, Chooser, Columns, Sample
 from textcat_spark.corpus.documents import records, row_ids
 from textcat_spark.corpus.parquet import read_by_arrow
 from textcat_spark.corpus.request import Inventory, Request
+from textcat_spark.corpus.storage.files import reading
 from textcat_spark.corpus.storage.listing import Listing
 from textcat_spark.corpus.work import Feed, task_count
 from textcat_spark.engine import hadoop_input
@@ -63,6 +64,8 @@ def columnar_feed(listing: Listing, format: str, request: Request, inventory: In
         if partitioned(listing):
             reader = reader.option("basePath", listing.root.uri)
         frame = reader.load([listing.root.pattern] if whole else [file.location.pattern for file in files])
+        if format == "parquet" and request.keep:
+            frame = _with_timestamps(frame, listing)
         columns = _choose(frame, request)
         plain = format == "parquet" and not partitioned(listing) and read_by_arrow(listing, columns, request.source)
     description = {"path": request.source, "format": format, **columns.described()}
@@ -78,6 +81,19 @@ def columnar_feed(listing: Listing, format: str, request: Request, inventory: In
     return _feed(selected, columns, request.source, functools.partial(_file_name, listing.root.path, files[0].name))
 
 
+def _with_timestamps(frame: DataFrame, listing: Listing) -> DataFrame:
+    """Spark reads nanosecond timestamps as plain numbers. Make them timestamps again, to the microsecond."""
+    file = max(listing.files, key=lambda file: file.size)
+    with reading(file), file.open() as stream:
+        stamps = [field.name for field in pq.read_schema(stream) if pa.types.is_timestamp(field.type)]
+    numbers = [name for name in stamps if (name, "bigint") in frame.dtypes]
+    return frame.withColumns({name: F.expr(f"timestamp_micros({_quoted(name)} div 1000)") for name in numbers})
+
+
+def _quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
 def partitioned(listing: Listing) -> bool:
     return all("=" in file.name.rpartition("/")[0] for file in listing.files)
 
@@ -86,7 +102,7 @@ def _splittable_pieces(listing: Listing, format: str, enough: int) -> int:
     """Spark cannot share a row group between tasks, and pandas puts a million rows in each."""
     if format != "parquet" or not isinstance(listing.root, LocalPath) or len(listing.files) >= enough:
         return len(listing.files)
-    return sum(pq.read_metadata(file.location.path).num_row_groups for file in listing.files)
+    return sum(pq.read_metadata(file.location.path).num_row_groups for file in listing.files if file.size)
 
 
 def _fields(schema: StructType, path: tuple[str, ...] = ()) -> dict[str, tuple[Column, DataType]]:
@@ -94,8 +110,7 @@ def _fields(schema: StructType, path: tuple[str, ...] = ()) -> dict[str, tuple[C
     found = {}
     for field in schema:
         steps = (*path, field.name)
-        quoted = ".".join("`" + step.replace("`", "``") + "`" for step in steps)
-        found[".".join(steps)] = (F.col(quoted), field.dataType)
+        found[".".join(steps)] = (F.col(".".join(map(_quoted, steps))), field.dataType)
         if isinstance(field.dataType, StructType):
             found |= _fields(field.dataType, steps)
     return found

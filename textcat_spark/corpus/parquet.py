@@ -20,7 +20,7 @@ from textcat_spark.corpus.work import Feed, task_count
 from textcat_spark.engine.files import LocalPath
 from textcat_spark.engine.rdd import Batches, spread
 
-_MAX_ROWS_PER_BATCH = 1 << 14  # a column of repeated texts is far larger than its footer says
+_MAX_ROWS_PER_BATCH = 2048  # a column of repeated texts is far larger than its footer says
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def read_by_arrow(listing: Listing, columns: Columns, source: str) -> Feed | Non
     if columns.kept or not isinstance(listing.root, LocalPath):
         return None
     groups: list[_Rows] = []
-    for file in listing.files:
+    for file in filter(lambda file: file.size, listing.files):
         with reading(file), pq.ParquetFile(file.location.path) as opened:
             schema, footer = opened.schema_arrow, opened.metadata
         if not all(name in schema.names and _is_plain(schema.field(name).type) for name in columns.used):

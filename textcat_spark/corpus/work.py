@@ -152,8 +152,8 @@ def _cut_locally(streams: list[Stream]) -> DataFrame:
 
 
 def _cut_through_hadoop(streams: list[Stream]) -> DataFrame:
-    # Minified JSON has no line ends, and Spark holds a whole piece in memory.
-    delimiter = "}" if all(".json" in stream.location.name.lower() for stream in streams) else "\n"
+    # Minified JSON has no line ends, and Spark holds a whole piece in memory. No JSON ends in an opening brace.
+    delimiter = "{" if all(".json" in stream.location.name.lower() for stream in streams) else "\n"
     indices = {_unqualified(stream.location.path): index for index, stream in enumerate(streams)}
     sizes = [entry.size if (entry := stream.location.entry()) else 0 for stream in streams]
     for stream in streams:
@@ -188,8 +188,7 @@ class _Rejoined(io.RawIOBase):
             chunk = (delimiter if number else b"") + pc.binary_join(pieces, delimiter)[0].as_py()
             total += len(chunk)
             yield chunk
-        # Spark drops a delimiter that ends the file. Only the size shows it, or in JSON the open brace.
-        if total == size - 1 or (delimiter == b"}" and chunk.strip() and not chunk.rstrip().endswith(b"]")):
+        if total == size - 1:  # Spark drops a delimiter that ends the file
             yield delimiter
 
     def readable(self) -> bool:

@@ -4,18 +4,21 @@
 the JVM's locale. All others go through Hadoop.
 """
 
+import errno
 import os
 import re
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
+from py4j.java_gateway import is_instance_of
 from py4j.protocol import Py4JJavaError
+from pyspark import SparkContext
 
 from textcat_spark.engine.launch import submitted
 from textcat_spark.engine.session import running, session
@@ -166,6 +169,24 @@ class LocalPath(Location):
         (shutil.copytree if self.is_folder() else shutil.copyfile)(self.path, target.path)
 
 
+@contextmanager
+def java_errors_as_python() -> Iterator[None]:
+    """So that callers meet the same errors on every file system."""
+    try:
+        yield
+    except Py4JJavaError as error:
+        missing = is_instance_of(SparkContext._gateway, error.java_exception, "java.io.FileNotFoundException")
+        raise OSError(errno.ENOENT if missing else errno.EIO, cause_of(error)) from None
+
+
+def cause_of(error: Exception) -> str:
+    """One line from an error of Spark's or Hadoop's."""
+    java = getattr(error, "java_exception", None)
+    while java is not None and java.getCause() is not None:
+        java = java.getCause()
+    return re.sub(r"\s+", " ", str(error if java is None else java.getMessage()))[:300].rstrip(". ")
+
+
 class HadoopPath(Location):
     @property
     def java(self) -> Any:
@@ -179,14 +200,17 @@ class HadoopPath(Location):
         return Entry(self, status.isDirectory(), status.getLen(), status.getModificationTime() / 1000)
 
     def entry(self) -> Entry | None:
-        system, path = self.system, self.java
-        return self._described(system.getFileStatus(path)) if system.exists(path) else None
+        with suppress(FileNotFoundError), java_errors_as_python():
+            return self._described(self.system.getFileStatus(self.java))
+        return None
 
+    @java_errors_as_python()
     def entries(self, limit: int | None = None) -> list[Entry]:
         statuses = self.system.listStatus(self.java) if self.is_folder() else []
         found = [(self / status.getPath().getName())._described(status) for status in islice(statuses, limit)]
         return sorted(found, key=lambda entry: entry.location.path)
 
+    @java_errors_as_python()
     def read(self, limit: int | None = None) -> bytes:
         if not self.exists():
             raise FileNotFoundError(self.path)
@@ -196,6 +220,7 @@ class HadoopPath(Location):
         finally:
             stream.close()
 
+    @java_errors_as_python()
     def write(self, data: bytes) -> None:
         stream = self.system.create(self.java, True)
         try:
@@ -203,6 +228,7 @@ class HadoopPath(Location):
         finally:
             stream.close()
 
+    @java_errors_as_python()
     def make_folder(self) -> None:
         self.system.mkdirs(self.java)
 
@@ -210,14 +236,17 @@ class HadoopPath(Location):
         with suppress(Py4JJavaError):
             self.system.delete(self.java, False)
 
+    @java_errors_as_python()
     def delete(self) -> None:
         if self.exists() and not self.system.delete(self.java, True) and self.exists():
             raise OSError(f"could not delete {self}")
 
+    @java_errors_as_python()
     def move(self, target: Self) -> None:
         if not self.system.rename(self.java, target.java):
             raise OSError(f"could not rename {self} to {target}")
 
+    @java_errors_as_python()
     def copy(self, target: Self) -> None:
         copy = _jvm().org.apache.hadoop.fs.FileUtil.copy
         if not copy(self.system, self.java, target.system, target.java, False, _hadoop_configuration()):

@@ -1,7 +1,6 @@
 """Reading input through Hadoop's file systems: a look from the driver, and whole files on the executors."""
 
 import io
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +11,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, DataFrameReader
 from pyspark.sql import functions as F
 
-from textcat_spark.engine.files import HadoopPath, Location
+from textcat_spark.engine.files import HadoopPath, Location, cause_of, java_errors_as_python
 from textcat_spark.engine.session import configured_copy, session
 from textcat_spark.errors import UserError
 
@@ -53,11 +52,8 @@ def open_stream(location: Location) -> Iterator[IO[bytes]]:
         with open(location.path, "rb") as local:
             yield local
         return
-    try:
-        with io.BufferedReader(_HadoopStream(location), 1 << 16) as remote:
-            yield remote
-    except Py4JJavaError as error:
-        raise OSError(_cause(error)) from None
+    with java_errors_as_python(), io.BufferedReader(_HadoopStream(location), 1 << 16) as remote:
+        yield remote
 
 
 def reader(bytes_per_task: int, bytes_per_open: int = 1) -> DataFrameReader:
@@ -68,6 +64,8 @@ def reader(bytes_per_task: int, bytes_per_open: int = 1) -> DataFrameReader:
         "spark.sql.files.minPartitionNum": 1,
         # Or the class folders label=01 and label=1 would both be the number 1.
         "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
+        # Or one column of pandas' timestamps would make Spark refuse the whole file.
+        "spark.sql.legacy.parquet.nanosAsLong": "true",
     }
     return DataFrameReader(configured_copy(settings))
 
@@ -147,12 +145,5 @@ def explained(source: str, format: str) -> Iterator[None]:
         yield
     except (Py4JJavaError, PySparkException) as error:
         raise UserError(
-            f"Spark cannot read {source} as {format}: {_cause(error)}. Check that it is whole, and --format."
+            f"Spark cannot read {source} as {format}: {cause_of(error)}. Check that it is whole, and --format."
         ) from None
-
-
-def _cause(error: Exception) -> str:
-    java = getattr(error, "java_exception", None)
-    while java is not None and java.getCause() is not None:
-        java = java.getCause()
-    return re.sub(r"\s+", " ", str(error if java is None else java.getMessage()))[:300].rstrip(". ")

@@ -85,7 +85,7 @@ class SparkParts(Parts[T]):
 
     def reduce(self, merge: Callable[[T, T], T]) -> T:
         # A tree keeps the driver from receiving one result for every partition of a large corpus.
-        return self.rdd.treeReduce(merge, depth=1 if self.partitions <= 32 else 2)
+        return self.rdd.treeReduce(merge, depth=1 if self.partitions <= 16 else 2)
 
     def collect(self) -> list[T]:
         return self.rdd.collect()
@@ -169,5 +169,8 @@ class TaskTotals(Generic[T]):
         assert task is not None
         self._results.add({task.partitionId(): total})
 
-    def collect(self) -> list[T]:
-        return list(self._results.value.values())
+    def collect(self, tasks: int) -> list[T]:
+        results = list(self._results.value.values())
+        if len(results) != tasks:  # Spark only logs an update that it failed to deliver
+            raise RuntimeError(f"Spark delivered the totals of {len(results)} of {tasks} tasks. Run the job again.")
+        return results

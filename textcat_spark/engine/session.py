@@ -18,7 +18,7 @@ from textcat_spark.errors import GateError, UserError
 from textcat_spark.settings import SparkSettings
 
 # Spark 3.5 bounds Arrow batches in rows alone. This many of the largest documents stay under Arrow's 2 GiB.
-ROWS_PER_BATCH_ON_SPARK_3 = 128
+ROWS_PER_BATCH_ON_SPARK_3 = 120
 
 _NEEDED_LATER = ("pandas", "pyspark.ml.classification", "pyspark.ml.functions", "scipy.optimize", "jinja2", "pygal")
 

@@ -57,10 +57,10 @@ def write_parquet_locally(
 ) -> None:
     """Arrow writes several times faster than Spark, but reaches only a mounted disk.
 
-    Each attempt at a task writes a hidden file and renames it when whole, so a retry cannot add or tear rows.
+    Each attempt at a task writes a hidden file, and the driver keeps those of the attempts that Spark accepted.
     """
 
-    def task(items: Iterator[T]) -> list[None]:
+    def task(items: Iterator[T]) -> list[Location]:
         context = TaskContext.get()
         assert context is not None
         draft = folder / f".attempt-{context.taskAttemptId()}"
@@ -68,11 +68,14 @@ def write_parquet_locally(
         with open(draft.path, "wb") as file, pq.ParquetWriter(file, schema, use_dictionary=repetitive) as writer:
             for table in tables(items):
                 writer.write_table(table)
-        draft.move(folder / f"part-{context.partitionId():05}.parquet")
-        return []
+        return [draft]
 
     folder.make_folder()
-    parts.map_partitions(task).collect()
+    for number, draft in enumerate(parts.map_partitions(task).collect()):
+        draft.move(folder / f"part-{number:05}.parquet")
+    for entry in folder.entries():
+        if entry.location.name.startswith(".attempt-"):
+            entry.location.delete()
 
 
 def read_parquet(paths: list[str], schema: pa.Schema, rows_at_once: int = 1 << 18) -> Parts[pa.RecordBatch]:

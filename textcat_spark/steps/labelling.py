@@ -60,7 +60,7 @@ def write_predictions(job: Job, labelled: Parts[tuple[pa.Table, Any]], layout: L
         totals.report(total)
 
     write_large(job.folder / "predictions", labelled, tables, layout.schema, layout.kept)
-    return [total for total in totals.collect() if total is not None]
+    return [total for total in totals.collect(labelled.partitions) if total is not None]
 
 
 def measure(job: Job, model: Model, run_id: str, blocks: Parts[Block]) -> Findings:

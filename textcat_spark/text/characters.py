@@ -27,6 +27,8 @@ _INVISIBLE = re.compile(
 )
 # NFKC would spell these out and join them to a word, and opencc stops at NUL.
 _SEPARATE = re.compile("[\0™℠]")
+# opencc leaves these alone by themselves, but not in Traditional words such as 回覆 and 瞭解.
+_CHANGED_IN_WORDS = "沈藉哩覆衹瞭甦"
 _ESCAPED_AMPERSAND = re.compile("&(?:amp;)+")
 _ENTITY = re.compile("&(?:#|[a-zA-Z]{2})")
 
@@ -75,7 +77,7 @@ def to_text(codes: np.ndarray) -> str:
 def _entry(character: str) -> int:
     folded = fold(character)
     combines = any(unicodedata.category(c)[0] == "M" or "\u1160" <= c <= "\u11ff" for c in folded)
-    if len(folded) == 1 and not combines and folded == _normalise(character):
+    if len(folded) == 1 and not combines and folded == _normalise(character) and folded not in _CHANGED_IN_WORDS:
         return (32 if kind(folded) == BLANK else ord(folded)) | kind(folded) << _KIND_SHIFT
     unchanged = ord(character) | kind(character) << _KIND_SHIFT
     return unchanged if character == "…" else unchanged | _NEEDS_CONTEXT  # too common for the slow way

@@ -1,6 +1,7 @@
 """From a path, a glob or an archive to its files, with the junk left out and counted."""
 
 import fnmatch
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -60,9 +61,21 @@ def list_input(path: str, skipped: Counter[str]) -> list[Listing]:
         return [Listing(location.parent, _readable([File(location, location.name, entry.size)]), single=True)]
     start = len(root.path.rstrip("/")) + 1
     files = [File(e.location, e.location.path[start:], e.size) for e in entries]
-    listing = _without_junk(root, files, skipped)
+    listing = _without_junk(root, _committed(files, skipped), skipped)
     has_notes = any(NOTES.fullmatch(file.location.name) for file in files)
     return [replace(listing, whole=entry is not None and not has_notes)]
+
+
+def _committed(files: list[File], skipped: Counter[str]) -> list[File]:
+    """A streaming query's folder keeps the files of failed batches too. Only its log tells which ones count."""
+    logs = [file for file in files if re.fullmatch(r"_spark_metadata/\d+(\.compact)?", file.name)]
+    if not logs:
+        return files
+    entries = (json.loads(line) for log in logs for line in log.location.read().splitlines()[1:])
+    names = {entry["path"].rpartition("/")[2] for entry in entries}
+    kept = [file for file in files if file.location.name in names or not file.location.name.startswith("part-")]
+    skipped += Counter({"uncommitted file of a stream": len(files) - len(kept)})
+    return kept
 
 
 def _glob(pattern: Location) -> tuple[Location, list[Entry]]:
