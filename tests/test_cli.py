@@ -32,7 +32,8 @@ def test_help_loads_no_heavy_library():
     [
         (["missing.csv"], "missing.csv"),
         ([SAMPLE, "--top-k", "0"], "--top-k cannot be '0'"),
-        ([SAMPLE, "--topk", "5"], "--topk"),
+        ([SAMPLE, "--topk", "5"], "no option --topk. Did you mean --top-k"),
+        ([SAMPLE, "--regularization=5"], "Did you mean --regularisation"),
         ([SAMPLE, "--min-score", "5"], "--min-score needs --method"),
         ([SAMPLE, "--classifier", "svm"], "Choose from nb, knn, c45, linear"),
         ([SAMPLE, "--stopwords", "missing.txt"], "missing.txt"),
@@ -55,7 +56,11 @@ def test_flags_win_over_the_file_and_unknown_keys_are_refused(tmp_path):
     assert load_settings(CompareSettings, path, {}).top_k == [1, 2]
     for text in ("smothing = 1", "[train]\nsmothing = 1", "[predict]\nsmothing = 1"):
         path.write_text(text)
-        with pytest.raises(UserError, match="Unknown setting 'smothing'"):
+        with pytest.raises(UserError, match=r"Unknown setting 'smothing' .*in .*job\.toml"):
+            load_settings(TrainSettings, path, {})
+    for text, advice in (("min_f1 = 0.5", "'min_macro_f1'"), ("output = 'run'", "arguments of the command")):
+        path.write_text(text)
+        with pytest.raises(UserError, match=advice):
             load_settings(TrainSettings, path, {})
 
 

@@ -1,6 +1,6 @@
+import importlib
 import random
 
-import numpy as np
 import pytest
 from samples import SEGMENTED, TEXTBOOK, blocks, corpus, frame, table
 
@@ -51,9 +51,11 @@ def test_folds_of_a_large_corpus_test_each_document_once(monkeypatch):
     assert (len(tested), sum(tested)) == (4, 400)
 
 
-def test_a_score_of_the_users_own_reaches_the_executors(spark, tmp_path, request):
+def test_a_score_in_the_users_own_module_reaches_the_executors(spark, tmp_path, request, monkeypatch):
     request.addfinalizer(lambda: SCORES.pop("rarest"))
-    register_score("rarest")(lambda table: -np.log(table.d))
+    (tmp_path / "my_scores.py").write_text("def flip(x): return -x\ndef rarest(table): return flip(table.d)\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    register_score("rarest")(importlib.import_module("my_scores").rarest)
     run = compare(frame(spark, corpus()), tmp_path / "run", methods=["rarest", "ig"], top_k=30, **SEGMENTED)
     rarest, ig = run.metrics["settings"]
     assert (rarest["method"], ig["best"]) == ("rarest", True)

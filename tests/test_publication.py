@@ -141,9 +141,17 @@ def test_a_parent_stands_for_its_newest_good_run_and_keeps_the_last_n(tmp_path):
     (tmp_path / "mine").mkdir()
     (tmp_path / "d" / "notes.txt").write_text("mine")
     assert (current(tmp_path), current(tmp_path / "d")) == ("b", "d")
-    assert prune(locate(tmp_path), "train", keep=2) == ["d", "crashed"]
+    assert prune(locate(tmp_path / "b"), "train", keep=2) == ["d", "crashed"]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["b", "c", "d", "failed", "mine"]
     assert [path.name for path in (tmp_path / "d").iterdir()] == ["notes.txt"]
+
+
+@pytest.mark.parametrize("name", ["2027-01-{:02}", "day=202701{:02}", "news_2027.1.{}"])
+def test_doing_an_old_day_again_costs_no_later_day(tmp_path, name):
+    for day in (11, 10, 9, 2, 1):
+        publish(tmp_path / name.format(day), str(day))
+    assert prune(locate(tmp_path / name.format(1)), "train", keep=2) == [name.format(9), name.format(2)]
+    assert {path.name for path in tmp_path.iterdir()} == {name.format(day) for day in (11, 10, 1)}
 
 
 def test_a_failed_gate_keeps_its_report_and_the_earlier_model(spark, trained, tmp_path):

@@ -164,9 +164,22 @@ def test_both_thresholds_are_inclusive():
     assert set(scores(selector(rows, min_df=3, max_df=0.7))) == {"t3", "t4", "t5", "t6", "t7"}
 
 
-def test_a_bad_score_of_the_users_is_refused(monkeypatch):
-    with pytest.raises(UserError, match="chi"):
-        register_score("chi")
-    monkeypatch.setitem(SCORES, "broken", lambda table: np.full(len(table.d), np.nan))
-    with pytest.raises(UserError, match="'broken' must return one finite number"):
+@pytest.mark.parametrize("name", ["chi", "My score", len])
+def test_a_bad_name_for_a_score_is_refused(name):
+    with pytest.raises(UserError, match="name"):
+        register_score(name)
+
+
+@pytest.mark.parametrize(
+    ("score", "message"),
+    [
+        (lambda table: np.full(len(table.d), np.nan), "gave NaN or infinity"),
+        (lambda table: table.A, "gave shape"),
+        (lambda table: np.log1p(table.d, out=table.d), "read-only"),
+        (lambda table: table.a, r"failed at .*test_selection\.py:\d+ with AttributeError"),
+    ],
+)
+def test_a_bad_score_of_the_users_is_named(monkeypatch, score, message):
+    monkeypatch.setitem(SCORES, "broken", score)
+    with pytest.raises(UserError, match=f"'broken' .*{message}"):
         selector(corpus(30)).choose("broken", 5)

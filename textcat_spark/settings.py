@@ -6,7 +6,7 @@
 import codecs
 import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
@@ -66,10 +66,16 @@ class Settings(BaseModel):
             raise UserError(reason)
         name = str(fault["loc"][0])
         if fault["type"] == "extra_forbidden":
-            close = difflib.get_close_matches(name, cls.model_fields, n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else "--help lists the settings."
-            raise UserError(f"Unknown setting {name!r}. {hint}")
+            raise UserError(f"Unknown setting {name!r}. {cls.advice(name, repr)}")
         raise UserError(f"{flag(name)} cannot be {fault['input']!r}: {reason[0].lower()}{reason[1:]}.")
+
+    @classmethod
+    def advice(cls, unknown: str, spelled: Callable[[str], str]) -> str:
+        """What to do about a name that is no setting here."""
+        if unknown in ("input", "inputs", "output", "run"):
+            return "Inputs and outputs are arguments of the command: give them there."
+        close = difflib.get_close_matches(unknown, cls.model_fields)
+        return f"Did you mean {' or '.join(map(spelled, close))}?" if close else "--help lists the settings."
 
 
 class SparkSettings(Settings):
@@ -202,6 +208,12 @@ class GateSettings(ReportSettings):
         return self.min_accuracy is not None or self.min_macro_f1 is not None
 
 
+class ExplanationSettings(Settings):
+    """Explanations"""
+
+    explain: bool = option(False, "Add to predictions/ the terms that most supported each prediction.")
+
+
 class TestSettings(Settings):
     """Test documents"""
 
@@ -218,7 +230,9 @@ class SelectSettings(OutputSettings, SelectionSettings):
     """Select"""
 
 
-class TrainSettings(CountSettings, GateSettings, TestSettings, FitSettings, ReductionSettings, SelectionSettings):
+class TrainSettings(
+    CountSettings, GateSettings, ExplanationSettings, TestSettings, FitSettings, ReductionSettings, SelectionSettings
+):
     """Training"""
 
     classifier: Name = option("nb", "nb, knn, c45 or linear.")
@@ -245,15 +259,14 @@ class TrainSettings(CountSettings, GateSettings, TestSettings, FitSettings, Redu
         return self
 
 
-class PredictSettings(OutputSettings, InputSettings):
+class PredictSettings(OutputSettings, ExplanationSettings, InputSettings):
     """Prediction"""
 
     keep_columns: CommaList[str] = option([], "Input columns to carry into the predictions.")
     top_n: Count | None = option(None, "Add the N most probable labels and their probabilities.")
-    explain: bool = option(False, "Add the terms that most supported each prediction.")
 
 
-class EvaluateSettings(OutputSettings, GateSettings, InputSettings):
+class EvaluateSettings(OutputSettings, GateSettings, ExplanationSettings, InputSettings):
     """Evaluate"""
 
 

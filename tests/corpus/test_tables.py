@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from textcat_spark.corpus.storage.decoding import decode
 from textcat_spark.corpus.tables.delimited import Dialect
 from textcat_spark.errors import UserError
 
@@ -106,6 +107,12 @@ def test_a_damaged_byte_costs_only_itself(parse, encoding, stated):
     data = saved(CHINESE).encode(encoding).replace("主場".encode(encoding), b"\xff" + "主場".encode(encoding), 1)
     found = pairs(parse(data, encoding=encoding if stated else None))
     assert found == [("體育", "球隊在\ufffd主場贏得了這場重要的比賽"), *CHINESE[1:]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk", "big5"])
+def test_a_damaged_byte_in_a_document_costs_only_itself(encoding):
+    text = "\n".join(text for _, text in CHINESE)
+    assert decode(text.encode(encoding) + b"\xff\n" + text.encode(encoding))[0] == f"{text}\ufffd\n{text}"
 
 
 def test_rows_in_another_encoding_are_rejected(parse):

@@ -33,7 +33,12 @@ def parse(argv: list[str]) -> tuple[str, dict[str, Any]]:
     parsers = {name: _add_command(commands, name) for name in COMMANDS}
     if not argv or argv[0] not in COMMANDS:
         top.parse_args(argv or ["--help"])
-    return argv[0], vars(parsers[argv[0]].parse_intermixed_args(argv[1:]))
+    command, settings = argv[0], COMMAND_SETTINGS[argv[0]]
+    options, unknown = parsers[command].parse_known_intermixed_args(argv[1:])
+    for word in unknown:
+        name = word.partition("=")[0]
+        raise UserError(f"{command} has no option {name}. {settings.advice(name.strip('-').replace('-', '_'), flag)}")
+    return command, vars(options)
 
 
 def _add_command(commands: Any, name: str) -> argparse.ArgumentParser:
@@ -81,8 +86,10 @@ def describe(field: FieldInfo) -> str:
 def _style(key: str, field: FieldInfo) -> dict[str, Any]:
     if bool in (field.annotation, *get_args(field.annotation)):
         return {"action": argparse.BooleanOptionalAction}
-    repeatable = "list[" in str(field.annotation)
-    return {"metavar": key.rpartition("_")[2].upper()} | ({"action": _Repeated} if repeatable else {})
+    value = key.rpartition("_")[2].upper()
+    if "list[" not in str(field.annotation):
+        return {"metavar": value}
+    return {"metavar": value if key == "test" else f"{value.removesuffix('S')},...", "action": _Repeated}
 
 
 class _Repeated(argparse.Action):

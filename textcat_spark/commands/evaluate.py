@@ -30,7 +30,7 @@ def evaluate(run: Path, data: Inputs, output: Path, *, config: Config = None, **
             if not documents.intake.used:
                 raise UserError("The input has no usable document. Check the path and the columns.")
         with job.stage("evaluate"):
-            findings = measure(job, model, trained.run_id, used.blocks)
+            findings = measure(job, model, trained.run_id, used.blocks, settings.explain)
         with job.stage("write"):
             job.manifest |= {
                 "inputs": sources.inputs,

@@ -52,7 +52,7 @@ def train(data: Inputs, output: Path, *, test: Inputs | None = None, config: Con
 
 def _evaluate(job: Job, training: Training, model: Model) -> Findings:
     testing = training.split.testing
-    findings = measure(job, model, job.run_id, testing.blocks)
+    findings = measure(job, model, job.run_id, testing.blocks, training.settings.explain)
     if training.given:
         training.given.note_leak(job, testing)
     if not testing.census.documents:

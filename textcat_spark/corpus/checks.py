@@ -39,7 +39,9 @@ def check_labels(class_sizes: Mapping[str, int]) -> None:
     """Refuse labels that no classifier can be trained on."""
     documents, classes = sum(class_sizes.values()), len(class_sizes)
     if documents == 0:
-        raise UserError("The input has no usable document. Each needs a text and a label.")
+        raise UserError(
+            "The input has no usable document: it is empty, or only a header. Check the path and the export."
+        )
     if classes == 1:
         raise UserError(
             f"Every document is in one class, {next(iter(class_sizes))!r}, and at least two are needed. "

@@ -1,6 +1,6 @@
 """What a score is computed from: a slice of the term × class table as dense floats."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,51 +27,61 @@ class Totals:
         return Totals(classes, sums[:-1], int(sums[-1]))
 
 
+def _read_only(values: np.ndarray) -> np.ndarray:
+    values.flags.writeable = False
+    return values
+
+
+def _shared(compute: Callable[["Contingency"], np.ndarray]) -> cached_property[np.ndarray]:
+    """Computed once for all the scores, so none of them may change it."""
+    return cached_property(lambda table: _read_only(compute(table)))
+
+
 class Contingency:
     """Arrays broadcast to terms × classes. Floats, because products of counts overflow integers."""
 
     def __init__(self, counts: TermCounts, totals: Totals) -> None:
         self._counts = counts
-        self.n = totals.classes.sizes.astype(float)  # documents in each class
+        self.n = _read_only(totals.classes.sizes.astype(float))  # documents in each class
         self.N = float(self.n.sum())
         self.m = len(self.n)
-        self.class_tokens = totals.class_tokens.astype(float)
+        self.class_tokens = _read_only(totals.class_tokens.astype(float))
         self.vocabulary_size = totals.n_terms
 
     def _dense(self, statistic: str) -> np.ndarray:
         return self._counts.statistic(statistic).astype(float).toarray()
 
-    @cached_property
+    @_shared
     def A(self) -> np.ndarray:
         """Documents of the class that hold the term."""
         return self._dense("df")
 
-    @cached_property
+    @_shared
     def B(self) -> np.ndarray:
         """Documents of other classes that hold the term."""
         return self.d - self.A
 
-    @cached_property
+    @_shared
     def C(self) -> np.ndarray:
         """Documents of the class without the term."""
         return self.n - self.A
 
-    @cached_property
+    @_shared
     def D(self) -> np.ndarray:
         """Documents of other classes without the term."""
         return self.N - self.n - self.B
 
-    @cached_property
+    @_shared
     def S(self) -> np.ndarray:
         """The sum of the term's frequency over the class's documents."""
         return self._dense("tf")
 
-    @cached_property
+    @_shared
     def Q(self) -> np.ndarray:
         """The sum of its squares."""
         return self._dense("tf_squares")
 
-    @cached_property
+    @_shared
     def d(self) -> np.ndarray:
         """Documents that hold the term, as a column."""
         return self.A.sum(axis=1, keepdims=True)
@@ -85,11 +95,11 @@ class Contingency:
         """A column."""
         return self.d / self.N
 
-    @cached_property
+    @_shared
     def p_class_given_term(self) -> np.ndarray:
         return self.A / self.d
 
-    @cached_property
+    @_shared
     def p_term_given_class(self) -> np.ndarray:
         return self.A / self.n
 

@@ -1,6 +1,7 @@
 """The selection scores. Each maps a terms × classes table to one number a term; higher is better."""
 
 import re
+import traceback
 from collections.abc import Callable, Mapping
 
 import numpy as np
@@ -15,7 +16,7 @@ SCORES: dict[str, Score] = {}
 LN_2 = np.log(2)
 
 
-def register_score(name: str) -> Callable[[Score], Score]:
+def named_score(name: str) -> Callable[[Score], Score]:
     """Make a function available as `--method name`, and as a column of `scores/`."""
     built_in = name in SCORES and SCORES[name].__module__ == __name__
     if built_in or name == "term" or not re.fullmatch("[a-z][a-z0-9_]*", name):
@@ -25,7 +26,7 @@ def register_score(name: str) -> Callable[[Score], Score]:
 
 def find_score(name: str) -> Score:
     if name not in SCORES:
-        raise UserError(f"Unknown method {name!r}. Choose from {', '.join(SCORES)}.")
+        raise UserError(f"Unknown method {name!r}. Choose from {', '.join(SCORES)}, or add it with register_score.")
     return SCORES[name]
 
 
@@ -33,12 +34,25 @@ def apply(scores: Mapping[str, Score], table: Contingency) -> dict[str, np.ndarr
     """Each score's column, rounded to 40 bits so that the order of a sum cannot break a tie."""
     columns = {}
     for name, score in scores.items():
-        column = np.asarray(score(table), float).ravel()
-        if len(column) != len(table.d) or not np.isfinite(column).all():
-            raise UserError(f"The score {name!r} must return one finite number for each term.")
-        fraction, exponent = np.frexp(column)
+        fraction, exponent = np.frexp(_checked(name, score, table))
         columns[name] = np.ldexp(np.round(fraction * 2**40), exponent - 40)
     return columns
+
+
+def _checked(name: str, score: Score, table: Contingency) -> np.ndarray:
+    """A user's score may fail, even one that is not the chosen method: `scores/` has a column for each."""
+    try:
+        values = np.asarray(score(table), float)
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[:2][-1]
+        fault = f"{type(error).__name__}: {' '.join(str(error).split())}"
+        raise UserError(f"The score {name!r} failed at {frame.filename}:{frame.lineno} with {fault}") from error
+    rule = f"The score {name!r} must return one finite number for each term"
+    if values.size != len(table.d):
+        raise UserError(f"{rule}, but gave shape {values.shape} for {len(table.d)}. Take a max or sum with axis=1.")
+    if not np.isfinite(values).all():
+        raise UserError(f"{rule}, but gave NaN or infinity. Look for a division by 0 or a logarithm of 0.")
+    return values.ravel()
 
 
 def _log2_where_present(values: np.ndarray) -> np.ndarray:
@@ -60,61 +74,61 @@ def _chi_squared(t: Contingency) -> np.ndarray:
     return ratio(t.N * (t.A * t.D - t.B * t.C) ** 2, t.d * (t.N - t.d) * (t.n * (t.N - t.n)))
 
 
-@register_score("df")
+@named_score("df")
 def document_frequency(t: Contingency) -> np.ndarray:
     return t.d
 
 
-@register_score("ig")
+@named_score("ig")
 def information_gain(t: Contingency) -> np.ndarray:
     """H(C) − P(t)·H(C|t) − P(t̄)·H(C|t̄), summed as two divergences, which cancels far less."""
     absent = rel_entr(ratio(t.C, t.N - t.d), t.p_class).sum(axis=1, keepdims=True)
     return np.maximum(expected_cross_entropy(t) + (1 - t.p_term) * absent / LN_2, 0)
 
 
-@register_score("chi")
+@named_score("chi")
 def chi_squared(t: Contingency) -> np.ndarray:
     """N(AD − BC)² / [(A+B)(C+D)(A+C)(B+D)], for the best class."""
     return _chi_squared(t).max(axis=1)
 
 
-@register_score("chi_avg")
+@named_score("chi_avg")
 def average_chi_squared(t: Contingency) -> np.ndarray:
     return (t.p_class * _chi_squared(t)).sum(axis=1)
 
 
-@register_score("ece")
+@named_score("ece")
 def expected_cross_entropy(t: Contingency) -> np.ndarray:
     """P(t) Σ P(c|t) log[P(c|t) / P(c)]: how far seeing the term moves the class distribution."""
     return t.p_term * rel_entr(t.p_class_given_term, t.p_class).sum(axis=1, keepdims=True) / LN_2
 
 
-@register_score("mi")
+@named_score("mi")
 def mutual_information(t: Contingency) -> np.ndarray:
     """max log[P(c|t) / P(c)], with P(c|t) smoothed towards P(c) so that rare terms don't win."""
     smoothed = (t.A + t.m * t.p_class) / (t.d + t.m)
     return np.log2((smoothed / t.p_class).max(axis=1))
 
 
-@register_score("mi_avg")
+@named_score("mi_avg")
 def average_mutual_information(t: Contingency) -> np.ndarray:
     """Σ P(c) log[P(c|t) / P(c)] over the classes that hold the term."""
     return (t.p_class * _log2_where_present(t.p_class_given_term / t.p_class)).sum(axis=1)
 
 
-@register_score("ece_printed")
+@named_score("ece_printed")
 def expected_cross_entropy_as_printed(t: Contingency) -> np.ndarray:
     """`ece` with P(t) as the divisor, as the CDW paper prints it."""
     return t.p_term * rel_entr(t.p_class_given_term, t.p_term).sum(axis=1, keepdims=True) / LN_2
 
 
-@register_score("mi_printed")
+@named_score("mi_printed")
 def mutual_information_as_printed(t: Contingency) -> np.ndarray:
     """`mi_avg` with P(t) as the divisor, as the CDW paper prints it."""
     return (t.p_class * _log2_where_present(t.p_class_given_term / t.p_term)).sum(axis=1)
 
 
-@register_score("cdw")
+@named_score("cdw")
 def class_discriminating_words(t: Contingency) -> np.ndarray:
     """The best class's lead in P(t|c) · DI_ac · (1 − DI_ic): uneven between classes, even within one."""
     frequency = t.S / t.n
@@ -124,24 +138,24 @@ def class_discriminating_words(t: Contingency) -> np.ndarray:
     return _lead(t.p_term_given_class * between * (1 - within))
 
 
-@register_score("cdw_posterior")
+@named_score("cdw_posterior")
 def posterior_lead(t: Contingency) -> np.ndarray:
     """The best class's lead in P(c|t), by Bayes' rule from smoothed token counts."""
     joint = t.p_class * (1 + t.S) / (t.vocabulary_size + t.class_tokens)
     return _lead(joint) / joint.sum(axis=1)
 
 
-@register_score("odds_ratio")
+@named_score("odds_ratio")
 def odds_ratio(t: Contingency) -> np.ndarray:
     return np.log2(((t.A + 0.5) * (t.D + 0.5) / ((t.B + 0.5) * (t.C + 0.5))).max(axis=1))
 
 
-@register_score("tfidf")
+@named_score("tfidf")
 def total_tfidf(t: Contingency) -> np.ndarray:
     return t.S.sum(axis=1, keepdims=True) * np.log2(t.N / t.d)
 
 
-@register_score("bns")
+@named_score("bns")
 def bi_normal_separation(t: Contingency) -> np.ndarray:
     """max |Φ⁻¹(A/n) − Φ⁻¹(B/(N−n))|, with both rates kept off 0 and 1."""
     inside, outside = (np.clip(rate, 0.0005, 0.9995) for rate in (t.A / t.n, ratio(t.B, t.N - t.n)))
@@ -150,11 +164,11 @@ def bi_normal_separation(t: Contingency) -> np.ndarray:
     return separation.max(axis=1)
 
 
-@register_score("gini")
+@named_score("gini")
 def gini_index(t: Contingency) -> np.ndarray:
     return ((t.p_term_given_class * t.p_class_given_term) ** 2).sum(axis=1)
 
 
-@register_score("dfs")
+@named_score("dfs")
 def distinguishing_feature_selector(t: Contingency) -> np.ndarray:
     return (t.p_class_given_term / (t.C / t.n + ratio(t.B, t.N - t.n) + 1)).sum(axis=1)

@@ -106,7 +106,7 @@ class Job(Work):
 
     def _prune(self, command: str, keep: int) -> None:
         try:
-            if gone := prune(self.output.parent, command, keep):
+            if gone := prune(self.output, command, keep):
                 log.warning("Deleted, as --keep-runs asks: %s.", ", ".join(gone))
         except (UserError, OSError) as error:  # the run is published, so the job has succeeded
             log.warning("Old runs were not all cleared. %s", error)

@@ -63,9 +63,9 @@ def write_predictions(job: Job, labelled: Parts[tuple[pa.Table, Any]], layout: L
     return [total for total in totals.collect(labelled.partitions) if total is not None]
 
 
-def measure(job: Job, model: Model, run_id: str, blocks: Parts[Block]) -> Findings:
+def measure(job: Job, model: Model, run_id: str, blocks: Parts[Block], explain: bool) -> Findings:
     """Label documents whose classes are known."""
-    layout = Layout(run_id)
+    layout = Layout(run_id, Verdicts(explain=explain))
     labelled = model.score_all(blocks).map(lambda scored: (layout.rows(scored), Findings.labelled(scored)))
     findings = sum(write_predictions(job, labelled, layout), Findings())
     if unseen := sorted({label for label, _ in findings.confusion} - model.classes.as_dict().keys()):

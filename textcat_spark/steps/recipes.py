@@ -19,7 +19,8 @@ def common_recipe(runs: list[Run]) -> Recipe:
     for run in runs[1:]:
         for name in recipe.differences(read_recipe(run)):
             raise UserError(
-                f"{runs[0].folder} and {run.folder} were made with different {flag(name)}. Count again with the same."
+                f"{runs[0].folder} and {run.folder} were made with different {flag(name)}"
+                f" ({_value(runs[0], name)} and {_value(run, name)}). Count again with the same."
             )
     return recipe
 
@@ -29,8 +30,16 @@ def resolve_recipe(given: Recipe, settings: TextSettings, runs: list[Run]) -> Re
     recipe = common_recipe(runs) if runs else given
     for name in recipe.differences(given):
         if name in settings.model_fields_set:
-            raise UserError(f"{runs[0].folder} was made with a different {flag(name)}. Drop it, or count again.")
+            raise UserError(
+                f"{runs[0].folder} was made with a different {flag(name)} ({_value(runs[0], name)})."
+                f" Leave {flag(name)} out to use that, or count again."
+            )
     return recipe
+
+
+def _value(run: Run, name: str) -> str:
+    value = run.manifest["settings"][name]
+    return {True: "on", False: "off", None: "none"}.get(value, value)
 
 
 def record_recipe(job: Job, folder: Location, recipe: Recipe, runs: list[Run]) -> None:

@@ -28,8 +28,16 @@ def detect(data: bytes) -> str:
         data = data.replace(b"\0", b"")
         if data.isascii():  # nothing to decide, and asking costs more than segmenting
             return "utf-8"
-    found = chardet.detect(data, include_encodings=CANDIDATES, compat_names=False)["encoding"]
-    return _codec(found or "gb18030")
+    if (whole := _ask(data)) != "cp1252":
+        return whole
+    # Any bytes are valid cp1252, so one damaged byte makes it the answer. The passages around the damage know better.
+    lines = b"\n".join(line for line in data.splitlines() if not line.isascii())
+    answers = Counter(map(_ask, PASSAGE.findall(lines)[:PASSAGES]))
+    return max(answers, key=lambda answer: (answers[answer], answer != whole), default=whole)
+
+
+def _ask(data: bytes) -> str:
+    return _codec(chardet.detect(data, include_encodings=CANDIDATES, compat_names=False)["encoding"] or "gb18030")
 
 
 def _codec(encoding: str) -> str:
@@ -63,10 +71,7 @@ def stream_encoding(stream: IO[bytes], encoding: str | None) -> str:
         if (whole := detect(sample[:4096])).startswith("utf-16"):  # its lines cannot be cut as bytes
             return whole
         if not sample.isascii():
-            lines = b"\n".join(line for line in sample.splitlines() if not line.isascii())
-            # One damaged byte makes chardet answer cp1252, which must not decide for a million rows.
-            answers = Counter(map(detect, PASSAGE.findall(lines)[:PASSAGES]))
-            return max(answers, key=lambda answer: (answers[answer], answer != "cp1252"))
+            return detect(b"\n".join(line for line in sample.splitlines() if not line.isascii()))
     return "utf-8"
 
 
