@@ -3,9 +3,20 @@
 import gc
 import importlib
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 PRELOADED = ("pyspark.worker", "pandas", "rjieba", "textcat_spark.commands.train", "textcat_spark.commands.predict")
+
+
+def _quietly(worker: Callable[..., int], *arguments: object) -> int:
+    """A stopping JVM hangs up on idle workers, which would end a good job's log with their tracebacks."""
+    try:
+        return worker(*arguments)
+    except BrokenPipeError:
+        return 1
+
 
 if __name__ == "__main__":
     # Spark puts first a zip of pyspark, which has no bytecode. Where pip installed that same pyspark, use it.
@@ -18,4 +29,6 @@ if __name__ == "__main__":
     for name in PRELOADED:
         importlib.import_module(name)
     gc.freeze()
-    importlib.import_module("pyspark.daemon").manager()
+    daemon = importlib.import_module("pyspark.daemon")
+    vars(daemon)["worker"] = partial(_quietly, daemon.worker)
+    daemon.manager()
