@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from textcat_spark.parts import LocalParts
+from textcat_spark.core.parts import LocalParts
 from textcat_spark.text.block import Block
 from textcat_spark.text.recipe import Recipe
 

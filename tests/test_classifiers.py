@@ -14,9 +14,9 @@ from textcat_spark.classifiers.calibration import Calibration
 from textcat_spark.classifiers.knn import NearestNeighbours
 from textcat_spark.classifiers.naive_bayes import NaiveBayes, equivalent_rows
 from textcat_spark.classifiers.weighting import Weights
+from textcat_spark.core.examples import Examples, TrainingSet
+from textcat_spark.core.parts import LocalParts
 from textcat_spark.engine.rdd import spread
-from textcat_spark.examples import Examples, TrainingSet
-from textcat_spark.parts import LocalParts
 from textcat_spark.settings import FitSettings
 from textcat_spark.steps.fitting import fit_classifier
 

@@ -48,4 +48,4 @@ def test_only_the_engine_touches_the_jvm():
         for path in PACKAGE.rglob("*.py")
         if re.search(r"sparkContext|\._j(vm|df|sc|rdd|spark)", path.read_text("utf-8"))
     ]
-    assert {path.parent.name for path in touching} == {"engine"}
+    assert {path.parent.name for path in touching} == {"engine", "storage"}

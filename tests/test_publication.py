@@ -9,10 +9,10 @@ import pytest
 from samples import SEGMENTED, TEXTBOOK, corpus, frame, manifest, snapshot, verdicts
 
 from textcat_spark import GateError, UserError, evaluate, load_model, open_run, predict, train
-from textcat_spark.engine.files import LocalPath, locate
 from textcat_spark.runs import lock
 from textcat_spark.runs.history import prune
 from textcat_spark.runs.publication import Publication
+from textcat_spark.storage.locations import LocalPath, locate
 
 
 class Killed(BaseException):

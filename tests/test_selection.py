@@ -12,9 +12,9 @@ from scipy import sparse
 from scipy.stats import chi2_contingency
 
 from textcat_spark import UserError, register_score
+from textcat_spark.core.parts import LocalParts
 from textcat_spark.counts import table as table_module
 from textcat_spark.counts.table import Classes, TermCounts, count_terms
-from textcat_spark.parts import LocalParts
 from textcat_spark.selection.scores import SCORES
 from textcat_spark.selection.vocabulary import Selector
 from textcat_spark.settings import ThresholdSettings

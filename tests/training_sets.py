@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.examples import Examples, TrainingSet
-from textcat_spark.parts import LocalParts, Parts
+from textcat_spark.core.examples import Examples, TrainingSet
+from textcat_spark.core.parts import LocalParts, Parts
 
 
 def in_task(values, labels, n_classes=None):

@@ -38,7 +38,7 @@ Name = Annotated[str, BeforeValidator(_lower)]
 PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if hasattr(path, "__fspath__") else path)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
-Format = Literal["folder", "lines", "csv", "tsv", "json", "fasttext", "xlsx", "parquet", "orc", "table"]
+Format = Literal["folder", "lines", "csv", "tsv", "json", "fasttext", "arff", "xlsx", "parquet", "orc", "table"]
 NbType = Literal["multinomial", "complement", "bernoulli"]
 Weighting = Literal["tf", "binary", "tfidf", "tfidf_classic"]
 

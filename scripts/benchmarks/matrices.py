@@ -8,8 +8,8 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import chi2
 
-from textcat_spark.examples import Examples, TrainingSet
-from textcat_spark.parts import LocalParts
+from textcat_spark.core.examples import Examples, TrainingSet
+from textcat_spark.core.parts import LocalParts
 
 SELECTION_SAMPLE = 20_000
 

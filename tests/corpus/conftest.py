@@ -8,8 +8,8 @@ from textcat_spark.corpus.documents import cleaned
 from textcat_spark.corpus.request import Request
 from textcat_spark.corpus.storage.files import File
 from textcat_spark.corpus.tables.table import open_table
-from textcat_spark.engine.files import locate
 from textcat_spark.settings import InputSettings
+from textcat_spark.storage.locations import locate
 
 Read = namedtuple("Read", "corpus rows")
 

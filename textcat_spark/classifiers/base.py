@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.arrays import row_numbers, with_values
-from textcat_spark.examples import Examples, TrainingSet
-from textcat_spark.parts import LocalParts, Parts
+from textcat_spark.core.arrays import row_numbers, with_values
+from textcat_spark.core.examples import Examples, TrainingSet
+from textcat_spark.core.parts import LocalParts, Parts
 from textcat_spark.settings import FitSettings
 
 T = TypeVar("T")

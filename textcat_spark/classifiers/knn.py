@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 from sparse_dot_topn import sp_matmul_topn
 
-from textcat_spark.arrays import row_numbers, unit_rows
 from textcat_spark.classifiers.base import ShardedClassifier, linear_support
-from textcat_spark.examples import Examples, TrainingSet
-from textcat_spark.parts import Parts
+from textcat_spark.core.arrays import row_numbers, unit_rows
+from textcat_spark.core.examples import Examples, TrainingSet
+from textcat_spark.core.parts import Parts
 from textcat_spark.settings import FitSettings
 
 T = TypeVar("T")

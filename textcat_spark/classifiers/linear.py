@@ -17,10 +17,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.arrays import one_hot, with_values
 from textcat_spark.classifiers.base import Classifier, linear_support
-from textcat_spark.examples import Examples, TrainingSet
-from textcat_spark.parts import LocalParts, Parts
+from textcat_spark.core.arrays import one_hot, with_values
+from textcat_spark.core.examples import Examples, TrainingSet
+from textcat_spark.core.parts import LocalParts, Parts
 from textcat_spark.settings import FitSettings
 
 TOLERANCE = 5e-3  # the objective ends provably within this share of its minimum, and usually far closer

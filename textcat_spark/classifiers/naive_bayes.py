@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from textcat_spark.classifiers.base import Classifier, linear_support
-from textcat_spark.examples import TrainingSet
+from textcat_spark.core.examples import TrainingSet
 from textcat_spark.settings import FitSettings
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.arrays import unit_rows, with_values
+from textcat_spark.core.arrays import unit_rows, with_values
 from textcat_spark.settings import FitSettings
 
 

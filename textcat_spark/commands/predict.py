@@ -10,6 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StringType, StructField
 
 from textcat_spark.config import Config, load_settings
+from textcat_spark.core.parts import Parts
 from textcat_spark.corpus import EMPTY_TEXT, Corpus, check_rejects
 from textcat_spark.counts.census import Intake
 from textcat_spark.engine.session import prepare
@@ -17,7 +18,6 @@ from textcat_spark.errors import UserError
 from textcat_spark.evaluation.findings import Findings
 from textcat_spark.learning.model import Scored
 from textcat_spark.learning.predictions import Verdicts
-from textcat_spark.parts import Parts
 from textcat_spark.runs.run import Run
 from textcat_spark.runs.tables import typed_frame
 from textcat_spark.settings import PredictSettings

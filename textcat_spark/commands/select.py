@@ -7,10 +7,9 @@ from typing import Any
 from textcat_spark.config import Config, load_settings
 from textcat_spark.corpus import check_labels
 from textcat_spark.counts.table import Classes, TermCounts, summed
-from textcat_spark.engine.tables import read_parquet
 from textcat_spark.errors import UserError
 from textcat_spark.runs.run import Run
-from textcat_spark.runs.tables import COUNTS
+from textcat_spark.runs.tables import COUNTS, read_parquet
 from textcat_spark.selection.scores import find_score
 from textcat_spark.selection.vocabulary import Selector
 from textcat_spark.settings import SelectSettings

@@ -18,10 +18,10 @@ from textcat_spark.corpus.storage.decoding import CHUNK_BYTES, decode
 from textcat_spark.corpus.storage.files import READ_ERRORS, File, decompressed, members
 from textcat_spark.corpus.storage.listing import Listing, shared_depth
 from textcat_spark.corpus.work import Chore, Feed, Reading, task_count
-from textcat_spark.engine import hadoop_input
-from textcat_spark.engine.files import LocalPath, Location
 from textcat_spark.engine.rdd import Batches, from_frame
 from textcat_spark.errors import UserError
+from textcat_spark.storage import hadoop
+from textcat_spark.storage.locations import LocalPath, Location
 
 T = TypeVar("T")
 Content = tuple[str, bytes | str]  # a file's name, and its bytes or the reason why there are none
@@ -178,15 +178,15 @@ def _through_hadoop(listing: Listing, decoder: Decoder) -> list[Reading]:
     fetched: list[tuple[str, bytes | None]] = []
     roots = {listing.root} if not listing.single else set()
     for file in listing.files:
-        hadoop_input.check_locale(file.location.path)
+        hadoop.check_locale(file.location.path)
         if file.size > checks.MAX_DOCUMENT_BYTES:
             fetched.append((file.name, None))
-        elif file.size == 0 or listing.single or hadoop_input.is_hidden(file.location.name):
+        elif file.size == 0 or listing.single or hadoop.is_hidden(file.location.name):
             fetched.append((file.name, file.location.read() if file.size else b""))
         else:
             names[file.location.path] = file.name
             steps = file.name.split("/")[:-1]
-            hidden = [end for end, step in enumerate(steps, 1) if hadoop_input.is_hidden(step)]
+            hidden = [end for end, step in enumerate(steps, 1) if hadoop.is_hidden(step)]
             roots.update(listing.root / "/".join(steps[:end]) for end in hidden)
     work: list[Reading] = [
         Chore(sum(map(_fetched_bytes, group)), partial(_read_fetched, decoder, group))
@@ -194,7 +194,7 @@ def _through_hadoop(listing: Listing, decoder: Decoder) -> list[Reading]:
     ]
     if names:
         size = sum(map(_cost, listing.files))
-        reader = hadoop_input.reader(size // task_count(size) + CHUNK_BYTES // 4, OPEN_COST).format("binaryFile")
+        reader = hadoop.reader(size // task_count(size) + CHUNK_BYTES // 4, OPEN_COST).format("binaryFile")
         frame = reader.load([root.pattern for root in roots], recursiveFileLookup=True)
         frame = frame.where(F.col("length") <= checks.MAX_DOCUMENT_BYTES).select("path", "content")
 
@@ -202,5 +202,5 @@ def _through_hadoop(listing: Listing, decoder: Decoder) -> list[Reading]:
             files = zip(batch["path"].to_pylist(), batch["content"].to_pylist(), strict=True)
             return _read_fetched(decoder, [(names[path], data) for path, data in files if path in names])
 
-        work.append(Feed(from_frame(hadoop_input.adopted(frame)).flat_map(read)))
+        work.append(Feed(from_frame(hadoop.adopted(frame)).flat_map(read)))
     return work

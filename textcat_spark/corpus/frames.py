@@ -20,11 +20,11 @@ from textcat_spark.corpus.request import Inventory, Request
 from textcat_spark.corpus.storage.files import reading
 from textcat_spark.corpus.storage.listing import Listing
 from textcat_spark.corpus.work import Feed, task_count
-from textcat_spark.engine import hadoop_input
-from textcat_spark.engine.files import LocalPath
 from textcat_spark.engine.rdd import cores, from_frame
 from textcat_spark.engine.session import session
 from textcat_spark.errors import UserError
+from textcat_spark.storage import hadoop
+from textcat_spark.storage.locations import LocalPath
 
 COLUMNAR_COMPRESSION = 2
 
@@ -43,9 +43,9 @@ def frame_feed(frame: DataFrame, format: str, request: Request, inventory: Inven
     columns = _choose(frame, request)
     inventory.inputs.append({"path": request.source, "format": format, **columns.described(), "bytes": None})
     selected = _selected(frame, columns, F.monotonically_increasing_id() + 1)  # these rows have no place of their own
-    size = hadoop_input.estimated_bytes(frame)
+    size = hadoop.estimated_bytes(frame)
     tasks = cores() if size is None else task_count(size * COLUMNAR_COMPRESSION)
-    if tasks > 1 and (hadoop_input.partitions_without_a_job(selected) or tasks) < min(tasks, cores()):
+    if tasks > 1 and (hadoop.partitions_without_a_job(selected) or tasks) < min(tasks, cores()):
         selected = selected.repartition(tasks, "text")
     return _feed(selected, columns, request.source)
 
@@ -54,11 +54,11 @@ def columnar_feed(listing: Listing, format: str, request: Request, inventory: In
     files = listing.files
     if listing.is_archive:
         raise UserError(f"Spark cannot read {format} inside an archive. Unpack {listing.root} first.")
-    hadoop_input.check_visible(listing.root, [file.location for file in files])
+    hadoop.check_visible(listing.root, [file.location for file in files])
     size = sum(file.size for file in files)
     tasks = task_count(size * COLUMNAR_COMPRESSION)
-    with hadoop_input.explained(request.source, format):
-        reader = hadoop_input.reader(size // tasks + 1).format(format)
+    with hadoop.explained(request.source, format):
+        reader = hadoop.reader(size // tasks + 1).format(format)
         # Spark lists a folder faster than many named files, and finds the partition columns itself.
         whole = listing.whole and (partitioned(listing) or all("/" not in file.name for file in files))
         if partitioned(listing):
@@ -75,7 +75,7 @@ def columnar_feed(listing: Listing, format: str, request: Request, inventory: In
     row = F.col("_metadata.row_index") if format == "parquet" else F.monotonically_increasing_id()
     # A file's URI in every row is more bytes than a short text, so it is sent only if there is a choice.
     uri = F.col("_metadata.file_path") if len(files) > 1 else F.lit("")
-    selected = hadoop_input.adopted(_selected(frame, columns, row + 1, uri))
+    selected = hadoop.adopted(_selected(frame, columns, row + 1, uri))
     if tasks > 1 and _splittable_pieces(listing, format, tasks) < min(tasks, cores()):
         selected = selected.repartition(tasks, "text")
     return _feed(selected, columns, request.source, functools.partial(_file_name, listing.root.path, files[0].name))

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StringType, StructField, StructType
 
+from textcat_spark.core.parts import Parts
 from textcat_spark.corpus.columns import plain
 from textcat_spark.corpus.documents import FIELDS, cleaned, evenly_sized
 from textcat_spark.corpus.folders import folder_work
@@ -20,7 +21,6 @@ from textcat_spark.corpus.storage.listing import Listing, list_input, shared_dep
 from textcat_spark.corpus.tables.table import FORMAT_OF_SUFFIX, Table, is_data_file, open_table
 from textcat_spark.corpus.work import Feed, Reading, feeds
 from textcat_spark.errors import UserError
-from textcat_spark.parts import Parts
 from textcat_spark.settings import InputSettings
 
 COLUMNAR_MAGIC = {b"PAR1": "parquet", b"ORC": "orc"}

@@ -17,8 +17,8 @@ from textcat_spark.corpus.documents import BATCH_BYTES, joined_texts, records, r
 from textcat_spark.corpus.storage.files import File, reading
 from textcat_spark.corpus.storage.listing import Listing
 from textcat_spark.corpus.work import Feed, task_count
-from textcat_spark.engine.files import LocalPath
 from textcat_spark.engine.rdd import Batches, spread
+from textcat_spark.storage.locations import LocalPath
 
 _MAX_ROWS_PER_BATCH = 2048  # a column of repeated texts is far larger than its footer says
 

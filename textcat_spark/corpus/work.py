@@ -21,14 +21,14 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql.types import DataType
 
+from textcat_spark.core.parts import Parts
 from textcat_spark.corpus.documents import records
 from textcat_spark.corpus.storage.decoding import CHUNK_BYTES
 from textcat_spark.corpus.storage.files import READ_ERRORS, damage
-from textcat_spark.engine import hadoop_input
-from textcat_spark.engine.files import LocalPath, Location
 from textcat_spark.engine.rdd import Batches, cores, from_frame, spread
 from textcat_spark.engine.session import session
-from textcat_spark.parts import Parts
+from textcat_spark.storage import hadoop
+from textcat_spark.storage.locations import LocalPath, Location
 
 MIN_TASK_BYTES = 256 << 10
 MAX_TASK_BYTES = 192 << 20
@@ -157,7 +157,7 @@ def _cut_through_hadoop(streams: list[Stream]) -> DataFrame:
     indices = {_unqualified(stream.location.path): index for index, stream in enumerate(streams)}
     sizes = [entry.size if (entry := stream.location.entry()) else 0 for stream in streams]
     for stream in streams:
-        hadoop_input.check_visible(stream.location.parent, [stream.location])
+        hadoop.check_visible(stream.location.parent, [stream.location])
 
     def cut(batches: Iterable[pa.RecordBatch]) -> Batches:
         for uri, group in itertools.groupby(batches, lambda batch: batch["uri"][0].as_py()):
@@ -165,7 +165,7 @@ def _cut_through_hadoop(streams: list[Stream]) -> DataFrame:
             stored = io.BufferedReader(_Rejoined(group, delimiter.encode(), sizes[index]), 1 << 16)
             yield from _block_rows(index, _blocks(streams[index], stored))
 
-    pieces = hadoop_input.file_pieces([stream.location for stream in streams], delimiter)
+    pieces = hadoop.file_pieces([stream.location for stream in streams], delimiter)
     return pieces.mapInArrow(cut, BLOCK_SCHEMA)
 
 

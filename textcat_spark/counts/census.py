@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from textcat_spark.arrays import encode
-from textcat_spark.parts import Parts
+from textcat_spark.core.arrays import encode
+from textcat_spark.core.parts import Parts
 from textcat_spark.settings import MAX_CLASSES
 from textcat_spark.text.block import Block
 

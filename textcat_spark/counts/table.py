@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from textcat_spark.arrays import encode, one_hot, positions, row_numbers, string_buckets, with_values
-from textcat_spark.parts import Parts
+from textcat_spark.core.arrays import encode, one_hot, positions, row_numbers, string_buckets, with_values
+from textcat_spark.core.parts import Parts
 from textcat_spark.text.block import Block
 
 STATISTICS = ("df", "tf", "tf_squares")

@@ -9,18 +9,17 @@ from contextlib import contextmanager
 import numpy as np
 import pyarrow as pa
 
-from textcat_spark.engine.files import LocalPath, Location
+from textcat_spark.engine.frames import Tables, to_frame
 from textcat_spark.engine.rdd import spread
 from textcat_spark.engine.session import configured_copy, is_local
-from textcat_spark.engine.tables import Tables, to_frame
 
 WeightedRows = Iterable[tuple[int, np.ndarray, float]]  # class number, vector, weight
 
 
 def fit_naive_bayes(
-    rows: Callable[[], WeightedRows], nb_type: str, smoothing: float, target: Location | None
+    rows: Callable[[], WeightedRows], nb_type: str, smoothing: float, target: str | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """MLlib's pi, and its theta as terms × classes. `rows` runs in a task."""
+    """MLlib's pi, and its theta as terms × classes. `rows` runs in a task, and `target` is a URI to save at."""
     from pyspark.ml.classification import NaiveBayes
     from pyspark.ml.functions import array_to_vector
 
@@ -36,7 +35,7 @@ def fit_naive_bayes(
     frame = frame.coalesce(1).withColumn("features", array_to_vector(frame["features"]))
     model = NaiveBayes(modelType=nb_type, smoothing=smoothing, weightCol="weight").fit(frame)
     if target:
-        model.write().save(target.uri)
+        model.write().save(target)
     return model.pi.toArray(), np.ascontiguousarray(model.theta.toArray().T)
 
 
@@ -52,4 +51,4 @@ def warming_up() -> Iterator[None]:
 @functools.cache
 def _fit_a_toy() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        fit_naive_bayes(lambda: [(0, np.ones(1), 1)], "multinomial", 1, LocalPath(folder) / "model")
+        fit_naive_bayes(lambda: [(0, np.ones(1), 1)], "multinomial", 1, f"file://{folder}/model")

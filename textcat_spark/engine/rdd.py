@@ -14,8 +14,8 @@ from pyspark import RDD, AccumulatorParam, StorageLevel, TaskContext
 from pyspark.serializers import CPickleSerializer
 from pyspark.sql import DataFrame
 
+from textcat_spark.core.parts import Parts
 from textcat_spark.engine.session import session
-from textcat_spark.parts import Parts
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from textcat_spark.classifiers import find_classifier
+from textcat_spark.core.examples import example_bytes
+from textcat_spark.core.parts import TASK_BYTES, Parts
 from textcat_spark.counts.census import Census
 from textcat_spark.errors import UserError
 from textcat_spark.evaluation.metrics import averages
 from textcat_spark.evaluation.splits import hashed_folds, stratified_folds
 from textcat_spark.evaluation.trials import Fold, Ground, Trial
-from textcat_spark.examples import example_bytes
 from textcat_spark.learning.learner import fit_settings
-from textcat_spark.parts import TASK_BYTES, Parts
 from textcat_spark.selection.scores import find_score
 from textcat_spark.settings import CompareSettings
 from textcat_spark.text.block import Block

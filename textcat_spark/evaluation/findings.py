@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from textcat_spark.arrays import positions
+from textcat_spark.core.arrays import positions
 from textcat_spark.counts.census import tally
 from textcat_spark.evaluation.metrics import Confusion, confusion_of, metrics
 from textcat_spark.learning.model import Scored

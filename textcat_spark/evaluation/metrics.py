@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from textcat_spark.arrays import encode, ratio
+from textcat_spark.core.arrays import encode, ratio
 from textcat_spark.learning.model import Scored
 
 Confusion = Counter[tuple[str, str]]  # (label, prediction) → documents

@@ -3,7 +3,7 @@ partitioning nor the order of the input matters."""
 
 import numpy as np
 
-from textcat_spark.arrays import encode, mix
+from textcat_spark.core.arrays import encode, mix
 from textcat_spark.counts.table import Classes
 from textcat_spark.text.block import Block
 

@@ -10,16 +10,16 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from textcat_spark.arrays import positions
 from textcat_spark.classifiers.base import Classifier
 from textcat_spark.classifiers.naive_bayes import NaiveBayes
 from textcat_spark.classifiers.weighting import Weights
+from textcat_spark.core.arrays import positions
+from textcat_spark.core.examples import TrainingSet
+from textcat_spark.core.parts import LocalParts, Parts
 from textcat_spark.counts.census import Census
 from textcat_spark.evaluation.metrics import Confusion, confusion_of
-from textcat_spark.examples import TrainingSet
 from textcat_spark.learning.learner import Learner, weigh
 from textcat_spark.learning.model import Model, Query, Scored
-from textcat_spark.parts import LocalParts, Parts
 from textcat_spark.selection.scores import SCORES, Score
 from textcat_spark.selection.vocabulary import Vocabulary
 from textcat_spark.settings import FitSettings, ReductionSettings, ThresholdSettings

@@ -18,13 +18,13 @@ from threadpoolctl import threadpool_limits
 
 from textcat_spark.classifiers import find_classifier
 from textcat_spark.classifiers.calibration import MIN_DOCUMENTS, Calibration
+from textcat_spark.core.parts import Parts
 from textcat_spark.counts.census import Census
 from textcat_spark.counts.table import Classes
 from textcat_spark.evaluation.metrics import Confusion, averages
 from textcat_spark.evaluation.splits import sample, stratified_folds
 from textcat_spark.evaluation.trials import Fold, Ground, Trial
 from textcat_spark.learning.learner import fit_settings
-from textcat_spark.parts import Parts
 from textcat_spark.settings import TrainSettings
 from textcat_spark.text.block import Block
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from textcat_spark.classifiers.base import Classifier
 from textcat_spark.classifiers.weighting import Weights
+from textcat_spark.core.examples import Examples, TrainingSet
+from textcat_spark.core.parts import Parts
 from textcat_spark.counts.census import Census
 from textcat_spark.counts.table import Classes, count_terms
 from textcat_spark.errors import UserError
-from textcat_spark.examples import Examples, TrainingSet
-from textcat_spark.parts import Parts
 from textcat_spark.selection.roughset import Reduct, reduce_terms
 from textcat_spark.selection.vocabulary import Selector, Vocabulary
 from textcat_spark.settings import FitSettings, ReductionSettings, ThresholdSettings

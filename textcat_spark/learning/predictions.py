@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from textcat_spark.arrays import row_numbers
+from textcat_spark.core.arrays import row_numbers
 from textcat_spark.learning.model import Model, Scored
 from textcat_spark.text.block import blocks_of_texts
 from textcat_spark.text.recipe import Recipe

@@ -9,7 +9,6 @@ from pyspark.ml.param.shared import HasLabelCol, HasPredictionCol, HasProbabilit
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from textcat_spark.engine.files import Location
 from textcat_spark.learning.model import Model
 from textcat_spark.learning.predictions import Verdicts, label_texts
 from textcat_spark.ml.columns import arrow_function, column_type, labelled_text, text_of
@@ -18,6 +17,7 @@ from textcat_spark.runs.model_files import read_model, write_model
 from textcat_spark.settings import FitSettings, ReductionSettings, SelectionSettings, TextSettings, TrainSettings
 from textcat_spark.steps.job import Work
 from textcat_spark.steps.training import Training
+from textcat_spark.storage.locations import Location
 from textcat_spark.text.recipe import Recipe
 
 

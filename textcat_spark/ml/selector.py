@@ -12,13 +12,13 @@ from pyspark.sql import DataFrame
 from scipy import sparse
 
 from textcat_spark.classifiers.weighting import Weights
-from textcat_spark.engine.files import Location
 from textcat_spark.ml.columns import SPACE, arrow_function, labelled_text, text_of
 from textcat_spark.ml.stage import Stage, with_settings
 from textcat_spark.runs.publication import to_json
 from textcat_spark.settings import ReductionSettings, SelectionSettings, TextSettings, TrainSettings
 from textcat_spark.steps.job import Work
 from textcat_spark.steps.training import Training
+from textcat_spark.storage.locations import Location
 from textcat_spark.text.block import blocks_of_texts
 from textcat_spark.text.recipe import Recipe
 

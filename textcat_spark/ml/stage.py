@@ -8,9 +8,9 @@ from pyspark.ml.param import Param, Params
 from pyspark.ml.param.shared import HasInputCol
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable, MLWritable
 
-from textcat_spark.engine.files import Location, locate
 from textcat_spark.errors import UserError
 from textcat_spark.settings import TrainSettings
+from textcat_spark.storage.locations import Location, locate
 
 S = TypeVar("S", bound=type)
 

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from textcat_spark.engine.files import Location
+from textcat_spark.core.parts import Parts
 from textcat_spark.engine.rdd import Batches
-from textcat_spark.engine.tables import read_parquet
-from textcat_spark.parts import Parts
 from textcat_spark.runs.run import Run
-from textcat_spark.runs.tables import DOCUMENTS, write_large
+from textcat_spark.runs.tables import DOCUMENTS, read_parquet, write_large
+from textcat_spark.storage.locations import Location
 from textcat_spark.text.block import Block
 
 _NAMES = ("source", "id", "label")

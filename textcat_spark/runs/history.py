@@ -3,10 +3,10 @@
 import re
 from contextlib import suppress
 
-from textcat_spark.engine.files import Location
 from textcat_spark.runs.lock import Busy, Lock
 from textcat_spark.runs.publication import clear
 from textcat_spark.runs.run import MANIFEST, STAGING, Run, is_attempt, own_entries, run_at, runs_under
+from textcat_spark.storage.locations import Location
 
 DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)\D?(1[0-2]|0?[1-9])\D?(3[01]|[12]\d|0?[1-9])?")
 

@@ -15,9 +15,9 @@ from contextlib import suppress
 
 import psutil
 
-from textcat_spark.engine.files import Entry, Location
 from textcat_spark.errors import UserError
 from textcat_spark.runs.run import LOCK
+from textcat_spark.storage.locations import Entry, Location
 
 HEARTBEAT_SECONDS, STALE_SECONDS = 2.0, 30.0
 _HOST = hashlib.sha256(socket.gethostname().encode()).hexdigest()[:12]

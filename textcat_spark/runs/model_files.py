@@ -14,17 +14,16 @@ from textcat_spark.classifiers import find_classifier, name_of
 from textcat_spark.classifiers.base import ShardedClassifier
 from textcat_spark.classifiers.calibration import Calibration
 from textcat_spark.classifiers.weighting import Weights
+from textcat_spark.core.examples import Examples
+from textcat_spark.core.parts import LocalParts
 from textcat_spark.counts.table import Classes
-from textcat_spark.engine.files import Location
 from textcat_spark.engine.rdd import Batches, spread
-from textcat_spark.engine.tables import read_parquet
 from textcat_spark.errors import UserError
-from textcat_spark.examples import Examples
 from textcat_spark.learning.model import Model
-from textcat_spark.parts import LocalParts
 from textcat_spark.runs.publication import to_json
 from textcat_spark.runs.run import Run
-from textcat_spark.runs.tables import read_small, write_large, write_small
+from textcat_spark.runs.tables import read_parquet, read_small, write_large, write_small
+from textcat_spark.storage.locations import Location
 from textcat_spark.text.recipe import Recipe
 
 _SHARDS = pa.schema({"arrays": pa.binary()})

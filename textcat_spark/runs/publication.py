@@ -8,7 +8,6 @@ copied over the old run.
 import json
 from typing import Any
 
-from textcat_spark.engine.files import Location
 from textcat_spark.errors import UserError
 from textcat_spark.runs.lock import Lock
 from textcat_spark.runs.run import (
@@ -22,6 +21,7 @@ from textcat_spark.runs.run import (
     read_manifest,
     run_at,
 )
+from textcat_spark.storage.locations import Location
 
 # Only these names are ever deleted, so files that users put beside them survive.
 OUTPUTS = (

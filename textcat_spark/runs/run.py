@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from pyspark.sql import DataFrame
 
-from textcat_spark.engine.files import Location, locate
 from textcat_spark.engine.session import session
 from textcat_spark.errors import UserError
+from textcat_spark.storage.locations import Location, locate
 
 T = TypeVar("T")
 

@@ -1,17 +1,21 @@
 """The parquet tables of a run: their schemas, and the two ways to write one."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyspark import TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructField, StructType
 
-from textcat_spark.engine.files import LocalPath, Location
-from textcat_spark.engine.tables import Tables, to_frame, write_parquet_locally
-from textcat_spark.parts import Parts
+from textcat_spark.core.parts import Parts
+from textcat_spark.engine.frames import Tables, to_frame
+from textcat_spark.engine.rdd import cores, from_frame, spread
+from textcat_spark.engine.session import configured_copy, is_local
+from textcat_spark.storage.locations import LocalPath, Location
 
 T = TypeVar("T")
 
@@ -81,3 +85,45 @@ def write_large(
         write_parquet_locally(parts, _typed(tables, schema, carried), schema, folder)
     else:
         typed_frame(parts, tables, schema, carried).write.parquet(folder.uri)
+
+
+def executors_see(folder: Location) -> bool:
+    """False for a driver's private disk, where Spark would commit a table without its rows."""
+    if not isinstance(folder, LocalPath) or is_local():
+        return True
+    return all(spread([folder.path] * cores()).map(os.path.isdir).collect())
+
+
+def write_parquet_locally(
+    parts: Parts[T], tables: Callable[[Iterator[T]], Tables], schema: pa.Schema, folder: LocalPath
+) -> None:
+    """Arrow writes several times faster than Spark, but reaches only a mounted disk.
+
+    Each attempt at a task writes a hidden file, and the driver keeps those of the attempts that Spark accepted.
+    """
+
+    def task(items: Iterator[T]) -> list[Location]:
+        context = TaskContext.get()
+        assert context is not None
+        draft = folder / f".attempt-{context.taskAttemptId()}"
+        repetitive = [name for name in schema.names if name in ("source", "label", "prediction", "run_id", "reason")]
+        with open(draft.path, "wb") as file, pq.ParquetWriter(file, schema, use_dictionary=repetitive) as writer:
+            for table in tables(items):
+                writer.write_table(table)
+        return [draft]
+
+    folder.make_folder()
+    for number, draft in enumerate(parts.map_partitions(task).collect()):
+        draft.move(folder / f"part-{number:05}.parquet")
+    for entry in folder.entries():
+        if entry.location.name.startswith(".attempt-"):
+            entry.location.delete()
+
+
+def read_parquet(paths: list[str], schema: pa.Schema, rows_at_once: int = 1 << 18) -> Parts[pa.RecordBatch]:
+    """The columns of `schema` from our own tables, whose rows may be megabytes each."""
+    batching = {
+        "spark.sql.parquet.columnarReaderBatchSize": min(rows_at_once, 4096),
+        "spark.sql.execution.arrow.maxRecordsPerBatch": rows_at_once,
+    }
+    return from_frame(configured_copy(batching).read.schema(from_arrow_schema(schema)).parquet(*paths))

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from textcat_spark.core.parts import Parts
 from textcat_spark.counts.table import Classes, TermCounts
-from textcat_spark.parts import Parts
 
 # Slices of this many cells stay in the processor's cache, whatever the number of classes.
 _CELLS_PER_SLICE = 1 << 16

@@ -11,9 +11,9 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.arrays import run_bounds
-from textcat_spark.examples import Examples
-from textcat_spark.parts import Parts
+from textcat_spark.core.arrays import run_bounds
+from textcat_spark.core.examples import Examples
+from textcat_spark.core.parts import Parts
 
 T = TypeVar("T")
 

@@ -15,9 +15,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.arrays import row_numbers
-from textcat_spark.examples import Examples, TrainingSet
-from textcat_spark.parts import TASK_BYTES, Parts
+from textcat_spark.core.arrays import row_numbers
+from textcat_spark.core.examples import Examples, TrainingSet
+from textcat_spark.core.parts import TASK_BYTES, Parts
 from textcat_spark.selection.groups import Coding, Rows, bring_together
 from textcat_spark.settings import ReductionSettings
 

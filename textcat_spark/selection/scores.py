@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from scipy.special import ndtri, rel_entr
 
-from textcat_spark.arrays import ratio
+from textcat_spark.core.arrays import ratio
 from textcat_spark.errors import UserError
 from textcat_spark.selection.contingency import Contingency
 

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textcat_spark.arrays import places_in_group, positions
+from textcat_spark.core.arrays import places_in_group, positions
+from textcat_spark.core.parts import Parts
 from textcat_spark.counts.table import Classes, TermCounts
 from textcat_spark.errors import UserError
-from textcat_spark.parts import Parts
 from textcat_spark.selection.contingency import Totals, slices
 from textcat_spark.selection.scores import SCORES, Score, apply, find_score, signed_chi
 from textcat_spark.settings import ThresholdSettings

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from textcat_spark.core.parts import Parts
 from textcat_spark.corpus import Corpus, check_rejects
 from textcat_spark.counts.census import FILES_NAMED_PER_ENCODING, Census, Intake, count_copies, usable
 from textcat_spark.counts.table import Classes, TermCounts
-from textcat_spark.parts import Parts
 from textcat_spark.runs.tables import CLASSES, COUNTS, REJECTED, write_large, write_small
 from textcat_spark.steps.job import Job, Work
 from textcat_spark.text.block import Block

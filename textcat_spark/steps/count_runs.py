@@ -1,9 +1,9 @@
 """Count runs as inputs: finding them, and refusing to sum the same documents twice."""
 
-from textcat_spark.engine.files import locate
 from textcat_spark.errors import UserError
 from textcat_spark.runs.run import Run, is_attempt, refuse_attempt, run_at, runs_under
 from textcat_spark.steps.job import Work
+from textcat_spark.storage.locations import locate
 
 
 def count_runs(job: Work, path: str) -> list[Run]:

@@ -8,16 +8,16 @@ import pyarrow as pa
 
 from textcat_spark.classifiers.base import Classifier
 from textcat_spark.classifiers.naive_bayes import NaiveBayes, equivalent_rows
-from textcat_spark.engine.files import Location
+from textcat_spark.core.examples import TrainingSet
 from textcat_spark.engine.mllib import WeightedRows, fit_naive_bayes
 from textcat_spark.errors import UserError
 from textcat_spark.evaluation.tuning import Tuning
-from textcat_spark.examples import TrainingSet
 from textcat_spark.learning.learner import Learner, weigh
 from textcat_spark.learning.model import Model
 from textcat_spark.runs.tables import REDUCT
 from textcat_spark.selection.vocabulary import Vocabulary
 from textcat_spark.settings import FitSettings, ReductionSettings
+from textcat_spark.storage.locations import Location
 
 
 @dataclass(frozen=True)
@@ -61,4 +61,5 @@ def fit_classifier(
         for label, size in enumerate(sizes):
             yield from ((label, *row) for row in equivalent_rows(sums[:, label], size, settings.nb_type))
 
-    return NaiveBayes.from_mllib(*fit_naive_bayes(rows, settings.nb_type, settings.smoothing, mllib_folder), settings)
+    target = mllib_folder.uri if mllib_folder else None
+    return NaiveBayes.from_mllib(*fit_naive_bayes(rows, settings.nb_type, settings.smoothing, target), settings)

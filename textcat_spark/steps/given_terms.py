@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from textcat_spark.corpus import read_text
 from textcat_spark.counts.census import count_shared
-from textcat_spark.engine.files import locate
 from textcat_spark.errors import UserError
 from textcat_spark.runs.documents import read_hashes
 from textcat_spark.runs.run import Run, open_run, run_at
@@ -15,6 +14,7 @@ from textcat_spark.runs.tables import read_small
 from textcat_spark.selection.vocabulary import Selector, Vocabulary
 from textcat_spark.steps.accounting import Side
 from textcat_spark.steps.job import Work
+from textcat_spark.storage.locations import locate
 from textcat_spark.text.analyzer import stem
 from textcat_spark.text.recipe import Recipe, word_list
 

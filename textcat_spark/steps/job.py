@@ -12,14 +12,14 @@ from itertools import islice
 from os import PathLike, fspath
 from typing import Any, Literal
 
-from textcat_spark.engine.files import LocalPath, Location, locate
 from textcat_spark.engine.session import prepare
-from textcat_spark.engine.tables import executors_see
 from textcat_spark.errors import GateError, UserError
 from textcat_spark.runs.history import prune
 from textcat_spark.runs.publication import Publication
 from textcat_spark.runs.run import FORMAT, FORMAT_VERSION, Run
+from textcat_spark.runs.tables import executors_see
 from textcat_spark.settings import OutputSettings
+from textcat_spark.storage.locations import LocalPath, Location, locate
 
 log = logging.getLogger("textcat_spark")
 Path = str | PathLike[str]

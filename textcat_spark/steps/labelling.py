@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql.types import StructField
 
+from textcat_spark.core.parts import Parts
 from textcat_spark.engine.rdd import TaskTotals
 from textcat_spark.evaluation.findings import Findings
 from textcat_spark.learning.model import Model, Scored
 from textcat_spark.learning.predictions import Verdicts
-from textcat_spark.parts import Parts
 from textcat_spark.report import Report
 from textcat_spark.runs.publication import to_json
 from textcat_spark.runs.tables import write_large

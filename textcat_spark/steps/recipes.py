@@ -1,12 +1,12 @@
 """Which text settings a job uses: those given, or those of the runs that it builds on."""
 
 from textcat_spark.corpus import read_text
-from textcat_spark.engine.files import Location
 from textcat_spark.errors import UserError
 from textcat_spark.runs.model_files import read_recipe
 from textcat_spark.runs.run import Run
 from textcat_spark.settings import TextSettings, flag
 from textcat_spark.steps.job import Job
+from textcat_spark.storage.locations import Location
 from textcat_spark.text.recipe import Recipe
 
 

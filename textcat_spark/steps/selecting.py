@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from textcat_spark.arrays import places_in_group
+from textcat_spark.core.arrays import places_in_group
 from textcat_spark.errors import UserError
 from textcat_spark.runs.tables import VOCABULARY, scores_schema, write_large, write_small
 from textcat_spark.selection.scores import SCORES

@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
+from textcat_spark.core.parts import Parts
 from textcat_spark.corpus import Corpus, open_corpus
-from textcat_spark.engine.files import locate
 from textcat_spark.errors import UserError
-from textcat_spark.parts import Parts
 from textcat_spark.runs.documents import read_blocks
 from textcat_spark.runs.run import Run, run_at
 from textcat_spark.settings import InputSettings
 from textcat_spark.steps.count_runs import check_summable, count_runs
 from textcat_spark.steps.job import Work
+from textcat_spark.storage.locations import locate
 from textcat_spark.text.block import Block, block_sized
 from textcat_spark.text.recipe import Recipe
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from textcat_spark.engine.files import Location
 from textcat_spark.engine.mllib import warming_up
 from textcat_spark.evaluation.tuning import Space, Tuning, ngrams_help, ngrams_may_help, sample_share, tune
 from textcat_spark.learning.learner import Learner
@@ -16,6 +15,7 @@ from textcat_spark.steps.job import Work
 from textcat_spark.steps.recipes import given_recipe, resolve_recipe
 from textcat_spark.steps.selecting import choose, selection_defaults
 from textcat_spark.steps.splitting import Splitter
+from textcat_spark.storage.locations import Location
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import Stemmer
 
-from textcat_spark.arrays import encode, string_parts
+from textcat_spark.core.arrays import encode, string_parts
 from textcat_spark.text.characters import fold_all
 from textcat_spark.text.ngrams import Occurrences, character_ngrams, word_bigrams
 from textcat_spark.text.recipe import Recipe

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import xxhash
 from scipy import sparse
 
-from textcat_spark.arrays import encode, positions, string_parts
+from textcat_spark.core.arrays import encode, positions, string_parts
 from textcat_spark.text.analyzer import analyze
 from textcat_spark.text.recipe import Recipe
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textcat_spark.arrays import encode
+from textcat_spark.core.arrays import encode
 from textcat_spark.text.characters import END, HAN, Characters
 
 # Keeps the character bigram #中国 apart from the word 中国.

@@ -12,8 +12,8 @@ from scipy import sparse
 
 from textcat_spark.classifiers.c45.splits import Histogram, candidates, choose, entry_keys
 from textcat_spark.classifiers.c45.tree import Split, Tree, Value, rounded
-from textcat_spark.examples import Examples, TrainingSet
-from textcat_spark.parts import TASK_BYTES, LocalParts, Parts
+from textcat_spark.core.examples import Examples, TrainingSet
+from textcat_spark.core.parts import TASK_BYTES, LocalParts, Parts
 
 
 class Documents(ABC):

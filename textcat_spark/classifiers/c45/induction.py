@@ -15,7 +15,7 @@ from scipy.special import ndtri
 from textcat_spark.classifiers.c45.documents import Documents
 from textcat_spark.classifiers.c45.splits import can_split
 from textcat_spark.classifiers.c45.tree import Split, Tree, rounded
-from textcat_spark.examples import TrainingSet
+from textcat_spark.core.examples import TrainingSet
 
 CONFIDENCE = 0.25
 Z = float(ndtri(1 - CONFIDENCE))

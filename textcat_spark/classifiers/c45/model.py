@@ -10,7 +10,7 @@ from scipy import sparse
 from textcat_spark.classifiers.base import Classifier
 from textcat_spark.classifiers.c45.induction import build_tree
 from textcat_spark.classifiers.c45.tree import Tree
-from textcat_spark.examples import TrainingSet
+from textcat_spark.core.examples import TrainingSet
 from textcat_spark.settings import FitSettings
 
 

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textcat_spark.arrays import run_bounds
 from textcat_spark.classifiers.c45.tree import Split, Value
-from textcat_spark.examples import Examples
+from textcat_spark.core.arrays import run_bounds
+from textcat_spark.core.examples import Examples
 
 MIN_LEAF = 2
 SAME_VALUE = 1e-5  # no threshold falls between values as close as this

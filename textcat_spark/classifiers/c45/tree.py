@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.arrays import with_values
+from textcat_spark.core.arrays import with_values
 
 # Values are rounded to this wherever they meet a threshold, in training and in prediction alike.
 Value = np.float32

@@ -8,8 +8,8 @@ from typing import IO
 
 import chardet
 
-from textcat_spark.engine.files import locate
 from textcat_spark.errors import UserError
+from textcat_spark.storage.locations import locate
 
 # Left to choose among every encoding it knows, chardet misreads ordinary Chinese and English files.
 CANDIDATES = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252"]

@@ -18,9 +18,9 @@ from typing import IO, Any
 import pyarrow as pa
 
 from textcat_spark.corpus.checks import DAMAGED_FILE
-from textcat_spark.engine.files import Location
-from textcat_spark.engine.hadoop_input import open_stream
 from textcat_spark.errors import UserError
+from textcat_spark.storage.hadoop import open_stream
+from textcat_spark.storage.locations import Location
 
 # By their first bytes, because Hadoop has already unpacked some files that are still named .gz.
 DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}

@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from textcat_spark.corpus.checks import check_expansion
 from textcat_spark.corpus.storage.decoding import decode, detect
 from textcat_spark.corpus.storage.files import ARCHIVE, File, members, reading
-from textcat_spark.engine.files import Entry, HadoopPath, Location, locate
-from textcat_spark.engine.hadoop_input import check_listable, check_locale, open_stream
 from textcat_spark.errors import UserError
+from textcat_spark.storage.hadoop import check_listable, check_locale, open_stream
+from textcat_spark.storage.locations import Entry, HadoopPath, Location, locate
 
 JUNK = {
     "hidden file": re.compile(r"(^|/)\."),

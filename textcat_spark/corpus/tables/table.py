@@ -19,8 +19,8 @@ from textcat_spark.corpus.tables.delimited import RowBlock
 from textcat_spark.corpus.tables.json_records import Json, is_json, json_layout
 from textcat_spark.corpus.tables.layouts import Delimited, FastText, Layout
 from textcat_spark.corpus.tables.spreadsheets import Sheet, sheets
-from textcat_spark.engine.files import Location
 from textcat_spark.errors import UserError
+from textcat_spark.storage.locations import Location
 
 FORMAT_OF_SUFFIX = {"csv": "csv", "tsv": "tsv", "tab": "tsv"}
 FORMAT_OF_SUFFIX |= dict.fromkeys(["json", "jsonl", "ndjson"], "json")

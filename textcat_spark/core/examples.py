@@ -9,8 +9,8 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.arrays import one_hot
-from textcat_spark.parts import TASK_BYTES, LocalParts, Parts
+from textcat_spark.core.arrays import one_hot
+from textcat_spark.core.parts import TASK_BYTES, LocalParts, Parts
 
 T = TypeVar("T")
 

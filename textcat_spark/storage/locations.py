@@ -8,6 +8,7 @@ import errno
 import os
 import re
 import shutil
+import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -31,6 +32,7 @@ class Entry:
     is_folder: bool
     size: int
     modified: float  # seconds, on the file system's clock
+    is_link: bool = False  # the rest then describes its target; a link to nothing is an empty file
 
     def files(self) -> Iterator["Entry"]:
         """This file, or every file below this folder."""
@@ -132,10 +134,14 @@ class LocalPath(Location):
 
     def entry(self) -> Entry | None:
         try:
-            status = os.stat(self.path)
+            status = os.lstat(self.path)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return Entry(self, os.path.isdir(self.path), status.st_size, status.st_mtime)
+        if is_link := stat.S_ISLNK(status.st_mode):
+            if not os.path.exists(self.path):
+                return Entry(self, False, 0, status.st_mtime, is_link)
+            status = os.stat(self.path)
+        return Entry(self, stat.S_ISDIR(status.st_mode), status.st_size, status.st_mtime, is_link)
 
     def entries(self, limit: int | None = None) -> list[Entry]:
         names = sorted(os.listdir(self.path))[:limit] if self.is_folder() else []

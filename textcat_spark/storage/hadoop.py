@@ -11,9 +11,9 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, DataFrameReader
 from pyspark.sql import functions as F
 
-from textcat_spark.engine.files import HadoopPath, Location, cause_of, java_errors_as_python
 from textcat_spark.engine.session import configured_copy, session
 from textcat_spark.errors import UserError
+from textcat_spark.storage.locations import HadoopPath, Location, cause_of, java_errors_as_python
 
 NEVER_SPLIT = 1 << 44
 

@@ -1,0 +1,1 @@
+"""What every stage shares: array operations, labelled vectors, and collections in pieces."""
