@@ -12,9 +12,9 @@ from scipy import sparse
 from scipy.stats import chi2_contingency
 
 from textcat_spark import UserError, register_score
+from textcat_spark.core import parts
 from textcat_spark.core.parts import LocalParts
-from textcat_spark.counts import table as table_module
-from textcat_spark.counts.table import Classes, TermCounts, count_terms
+from textcat_spark.counts.terms import Classes, TermCounts, count_terms
 from textcat_spark.selection.scores import SCORES
 from textcat_spark.selection.vocabulary import Selector
 from textcat_spark.settings import ThresholdSettings
@@ -22,8 +22,8 @@ from textcat_spark.settings import ThresholdSettings
 
 def selector(rows, pieces=1, **thresholds):
     classes = Classes.of(Counter(label for _, label, _ in rows))
-    shards = pieces * table_module._TERMS_PER_SHARD
-    return Selector(count_terms(blocks(rows, pieces), classes, shards), classes, ThresholdSettings(**thresholds))
+    terms = (pieces - 1) * parts.TASK_BYTES // 10  # enough to need several shards
+    return Selector(count_terms(blocks(rows, pieces), classes, terms), classes, ThresholdSettings(**thresholds))
 
 
 def from_cells(sizes, **df):
@@ -110,8 +110,9 @@ def test_counts_and_scores_equal_plain_python(rows, pieces):
 
 def test_a_task_that_merges_as_it_goes_gets_the_same_table(monkeypatch):
     expected = scores(selector(corpus()))
-    monkeypatch.setattr(table_module, "_VALUES_PER_MERGE", 10)
-    monkeypatch.setattr(table_module, "_VALUES_PER_PIECE", 7)
+    monkeypatch.setattr(parts, "TASK_BYTES", 3000)
+    monkeypatch.setattr(parts, "BUCKET_BYTES", 1000)
+    monkeypatch.setattr(parts, "PIECE_BYTES", 100)
     assert scores(selector(corpus(), pieces=9)) == expected
 
 

@@ -80,8 +80,8 @@ def mix(hashes: np.ndarray, seed: int = 0) -> np.ndarray:
     return mixed ^ (mixed >> np.uint64(31))
 
 
-def string_buckets(strings: pa.StringArray, buckets: int) -> np.ndarray:
-    """An even spread of non-empty strings over `buckets`, the same in every process."""
+def string_hashes(strings: pa.StringArray) -> np.ndarray:
+    """Evenly spread numbers for non-empty strings, the same in every process."""
     data, bounds = string_parts(strings)
     byte_hashes = mix(np.arange(256, dtype=np.uint64)).astype(np.uint32)
-    return np.add.reduceat(byte_hashes.take(data), bounds[:-1], dtype=np.uint32) % np.uint32(buckets)
+    return np.add.reduceat(byte_hashes.take(data), bounds[:-1], dtype=np.uint32)

@@ -6,7 +6,9 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import numpy as np
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -14,6 +16,18 @@ V = TypeVar("V")
 
 # How much sparse data one task may gather; algorithms need a few times this in working memory.
 TASK_BYTES = 192 << 20
+BUCKET_BYTES = TASK_BYTES // 3  # of the rows that a reduce brings to one task, or that wait to be added
+PIECE_BYTES = 12 << 20  # the JVM's heap must hold many items at once
+
+
+class RowBatch(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+    def take(self, rows: np.ndarray, /) -> Self: ...
+
+
+R = TypeVar("R", bound=RowBatch)
 
 
 class Parts(ABC, Generic[T]):
@@ -63,10 +77,58 @@ class Parts(ABC, Generic[T]):
     def flat_map(self, function: Callable[[T], Iterable[U]]) -> "Parts[U]":
         return self.map_partitions(lambda items: (result for item in items for result in function(item)))
 
+    def fold(self, zero: T, merge: Callable[[T, T], T]) -> T:
+        """As `reduce`, where there may be no item. Merging with `zero` must change nothing."""
+        return self.map_partitions(lambda items: [functools.reduce(merge, items, zero)]).reduce(merge)
+
+    def reduce_by_key(
+        self: "Parts[R]", keys: Callable[[R], np.ndarray], add: Callable[[list[R]], R], n_bytes: int
+    ) -> "Parts[R]":
+        """Add up batches of rows, into batches that each have all the rows of their integer `keys`.
+
+        A task adds its own batches before it sends any, and sends nothing empty, so there may be no result.
+        The buckets follow from `n_bytes`, the rough size of all the rows, and not from the partitions.
+        """
+        if self.partitions == 1 and n_bytes <= TASK_BYTES:
+            return self.map_partitions(lambda batches: _running_sums(batches, add))
+        buckets = self.width * (1 + n_bytes // (self.width * BUCKET_BYTES))  # whole waves of tasks
+
+        def deal(batch: R) -> Iterator[tuple[int, R]]:
+            homes = (keys(batch) % buckets).astype(np.min_scalar_type(buckets))
+            order = np.argsort(homes, kind="stable")
+            for bucket, rows in enumerate(np.split(order, np.bincount(homes).cumsum()[:-1])):
+                yield from ((bucket, piece) for piece in pieces_of(batch, rows, len(homes)))
+
+        dealt = self.map_partitions(lambda batches: _running_sums(batches, add, TASK_BYTES)).flat_map(deal)
+        return dealt.shuffle(buckets, lambda _, pieces: next(_running_sums(pieces, add)))
+
     def gather(self, combine: Callable[[list[T]], U]) -> "Parts[U]":
         """Combine all items in one task. They must fit in `TASK_BYTES`."""
         keyed: Parts[tuple[int, Any]] = self.map(lambda item: (0, item))
         return keyed.shuffle(1, lambda _, items: combine(list(items)))
+
+
+def pieces_of(batch: R, rows: np.ndarray, n_rows: int) -> Iterator[R]:
+    """`rows`, out of the batch's `n_rows`, in batches of about `PIECE_BYTES` at most."""
+    step = 1 + n_rows * PIECE_BYTES // (batch.nbytes + 1)
+    return (batch.take(rows[start : start + step]) for start in range(0, len(rows), step))
+
+
+def _running_sums(batches: Iterable[R], add: Callable[[list[R]], R], limit: float = np.inf) -> Iterator[R]:
+    """The sum of the batches, which starts afresh whenever it outgrows `limit`. Nothing for no batches."""
+    pending: list[R] = []
+    waiting = summed = 0
+    for batch in batches:
+        pending.append(batch)
+        waiting += batch.nbytes
+        if waiting > max(BUCKET_BYTES, summed):  # waiting for as much as the sum has keeps the work linear
+            pending = [add(pending)]
+            waiting, summed = 0, pending[0].nbytes
+            if summed > limit:
+                summed = 0
+                yield pending.pop()
+    if pending:
+        yield add(pending)
 
 
 class LocalParts(Parts[T]):

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from textcat_spark.core.parts import Parts
-from textcat_spark.counts.table import Classes, TermCounts
+from textcat_spark.counts.terms import Classes, TermCounts
 
 # Slices of this many cells stay in the processor's cache, whatever the number of classes.
 _CELLS_PER_SLICE = 1 << 16
@@ -23,7 +23,8 @@ class Totals:
 
     @staticmethod
     def of(table: Parts[TermCounts], classes: Classes) -> "Totals":
-        sums = table.map(lambda shard: np.append(shard.statistic("tf").sum(axis=0), len(shard))).reduce(np.add)
+        margins = table.map(lambda shard: np.append(shard.statistic("tf").sum(axis=0), len(shard)))
+        sums = margins.fold(np.zeros(len(classes) + 1, np.int64), np.add)
         return Totals(classes, sums[:-1], int(sums[-1]))
 
 

@@ -1,6 +1,6 @@
 """Rank the table's terms and keep the best. Each shard picks its own, so only those reach the driver."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from textcat_spark.core.arrays import places_in_group, positions
 from textcat_spark.core.parts import Parts
-from textcat_spark.counts.table import Classes, TermCounts
+from textcat_spark.counts.terms import Classes, TermCounts
 from textcat_spark.errors import UserError
 from textcat_spark.selection.contingency import Totals, slices
 from textcat_spark.selection.scores import SCORES, Score, apply, find_score, signed_chi
@@ -47,6 +47,9 @@ class Vocabulary:
         )
 
 
+_NO_TERMS = Vocabulary(pa.array([], pa.string()), np.empty(0), np.empty(0, np.int64), np.empty(0, np.int64))
+
+
 class Selector:
     """Chooses from one table, whose shards should be cached."""
 
@@ -76,7 +79,7 @@ class Selector:
             rows = np.flatnonzero(scores >= floor)
             return _best([_described(shard.take(rows), totals, scores[rows])], size, round_robin)
 
-        vocabulary = self.candidates.map(best_of).reduce(lambda *pieces: _best(list(pieces), size, round_robin))
+        vocabulary = self.candidates.map(best_of).fold(_NO_TERMS, lambda *both: _best(both, size, round_robin))
         if len(vocabulary) > MAX_TERMS:
             raise UserError(f"More than {MAX_TERMS:,} terms were selected. Lower --top-k or raise --min-score.")
         return vocabulary
@@ -86,7 +89,7 @@ class Selector:
             frequency = shard.document_frequency
             return _best([Vocabulary(shard.terms, frequency, frequency, frequency)], size, round_robin=False)
 
-        frequent = self.candidates.map(best_of).reduce(lambda *pieces: _best(list(pieces), size, False)).terms
+        frequent = self.candidates.map(best_of).fold(_NO_TERMS, lambda *both: _best(both, size, False)).terms
         self.candidates = self.candidates.map(lambda shard: _among(shard, frequent))
 
     def look_up(self, terms: pa.StringArray, scores: np.ndarray) -> Vocabulary:
@@ -119,14 +122,15 @@ def _described(counts: TermCounts, totals: Totals, scores: np.ndarray) -> Vocabu
     return Vocabulary(counts.terms, scores, counts.document_frequency, np.concatenate([np.empty(0, int), *pointed_to]))
 
 
-def _joined(pieces: list[Vocabulary]) -> Vocabulary:
+def _joined(pieces: Sequence[Vocabulary]) -> Vocabulary:
+    pieces = [_NO_TERMS, *pieces]
     arrays = (
         np.concatenate([getattr(piece, name) for piece in pieces]) for name in ("scores", "frequencies", "classes")
     )
     return Vocabulary(pa.concat_arrays([piece.terms for piece in pieces]), *arrays)
 
 
-def _best(pieces: list[Vocabulary], size: int, round_robin: bool) -> Vocabulary:
+def _best(pieces: Sequence[Vocabulary], size: int, round_robin: bool) -> Vocabulary:
     terms = _joined(pieces)
     keys = pa.table({"score": terms.scores, "d": terms.frequencies, "term": terms.terms})
     order = pc.sort_indices(keys, [("score", "descending"), ("d", "descending"), ("term", "ascending")]).to_numpy()

@@ -1,21 +1,17 @@
 """The term × class table. Tables add up, so each task sums its blocks before anything is shuffled."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from textcat_spark.core.arrays import encode, one_hot, positions, row_numbers, string_buckets, with_values
-from textcat_spark.core.parts import Parts
+from textcat_spark.core.arrays import encode, one_hot, positions, row_numbers, string_hashes, with_values
+from textcat_spark.core.parts import Parts, pieces_of
 from textcat_spark.text.block import Block
 
 STATISTICS = ("df", "tf", "tf_squares")
-# Pending tables are merged when they hold this many values, which bounds a task's memory.
-_VALUES_PER_MERGE = 8_000_000
-_VALUES_PER_PIECE = 1_000_000
-_TERMS_PER_SHARD = 4_000_000  # before equal terms from different blocks are merged
+_TERM_BYTES = 16  # in the sum, for each term of a block's dictionary: most are in several blocks
 
 
 @dataclass(frozen=True)
@@ -80,6 +76,10 @@ class TermCounts:
         return len(self.terms)
 
     @property
+    def nbytes(self) -> int:
+        return self.terms.nbytes + 12 * self.cells.nnz
+
+    @property
     def n_classes(self) -> int:
         return self.cells.shape[1] // 3
 
@@ -95,11 +95,6 @@ class TermCounts:
 
     def take(self, rows: np.ndarray) -> "TermCounts":
         return TermCounts(self.terms.take(rows), self.cells[rows])
-
-    def pieces(self) -> Iterator["TermCounts"]:
-        """The same rows in objects of bounded size, which the JVM's heap can hold many of. At least one."""
-        bounds = np.searchsorted(self.cells.indptr, np.arange(_VALUES_PER_PIECE, self.cells.nnz, _VALUES_PER_PIECE))
-        return map(self.take, np.split(np.arange(len(self)), bounds)) if len(bounds) else iter([self])
 
     def rows(self, classes: Classes) -> pa.Table:
         """A row for each term and class that has it."""
@@ -120,29 +115,5 @@ def count_terms(blocks: Parts[Block], classes: Classes, block_terms: int) -> Par
 
 def summed(tables: Parts[TermCounts], n_terms: int) -> Parts[TermCounts]:
     """The sum of `tables`, in shards that each hold the whole rows of their terms."""
-    shards = tables.width * (1 + n_terms // (tables.width * _TERMS_PER_SHARD))  # whole waves of tasks
-
-    def split(table: TermCounts) -> Iterator[tuple[int, TermCounts]]:
-        shard_of_term = string_buckets(table.terms, shards)
-        order = np.argsort(shard_of_term, kind="stable")
-        bounds = np.searchsorted(shard_of_term[order], np.arange(1, shards))
-        for shard, rows in enumerate(np.split(order, bounds)):
-            yield from ((shard, piece) for piece in table.take(rows).pieces())
-
-    per_task = tables.map_partitions(_running_sum)
-    if shards == 1 and tables.partitions == 1:  # inside a task
-        return per_task
-    whole = per_task.flat_map(split).shuffle(shards, lambda _, pieces: next(_running_sum(pieces)))
-    return whole.flat_map(TermCounts.pieces)
-
-
-def _running_sum(tables: Iterable[TermCounts]) -> Iterator[TermCounts]:
-    """The sum, or nothing for no tables."""
-    pending: list[TermCounts] = []
-    for table in tables:
-        pending.append(table)
-        # Waiting for as many values as the sum already has keeps the total work linear.
-        if sum(table.cells.nnz for table in pending[1:]) > max(_VALUES_PER_MERGE, pending[0].cells.nnz):
-            pending = [TermCounts.add(pending)]
-    if pending:
-        yield TermCounts.add(pending)
+    shards = tables.reduce_by_key(lambda table: string_hashes(table.terms), TermCounts.add, _TERM_BYTES * n_terms)
+    return shards.flat_map(lambda shard: pieces_of(shard, np.arange(len(shard)), len(shard)))
