@@ -11,7 +11,7 @@ from samples import ROOT
 from scripts import settings_page
 from textcat_spark.cli import main
 from textcat_spark.learning.predictions import Verdicts
-from textcat_spark.runs import tables
+from textcat_spark.runs import schemas as tables
 from textcat_spark.selection.scores import SCORES
 from textcat_spark.steps.labelling import Layout
 
@@ -49,7 +49,7 @@ def test_the_settings_page_is_current():
 def test_documented_schemas_are_the_real_ones():
     schemas = {
         name: getattr(tables, name.upper())
-        for name in ("classes", "counts", "vocabulary", "reduct", "results", "rejected", "documents")
+        for name in ("classes", "counts", "vocabulary", "reduct", "results", "rejected", "documents", "hashes")
     }
     schemas["predictions"] = Layout("", Verdicts(top_n=1, explain=True)).schema
     page = (ROOT / "docs" / "outputs.md").read_text("utf-8")

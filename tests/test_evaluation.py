@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from samples import blocks, corpus
 from sklearn.metrics import accuracy_score, confusion_matrix, precision_recall_fscore_support
 
-from textcat_spark.counts.census import Census, count_copies
+from textcat_spark.counts.census import Census
+from textcat_spark.counts.copies import count_copies
 from textcat_spark.evaluation.comparison import summarise
 from textcat_spark.evaluation.metrics import metrics
 from textcat_spark.evaluation.splits import held_out, stratified_folds

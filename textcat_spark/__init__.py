@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from textcat_spark.commands.register_score import register_score
     from textcat_spark.commands.select import select
     from textcat_spark.commands.train import train
-    from textcat_spark.runs.run import open_run
+    from textcat_spark.runs.history import open_run
 
 __all__ = [
     "GateError", "UserError", "compare", "count", "evaluate", "load_model", "open_run", "predict",
@@ -22,7 +22,7 @@ __all__ = [
 ]  # fmt: skip
 
 # Imported on first use, so that --help is instant and a worker loads only what its task needs.
-_HOMES = {"open_run": "runs.run"}
+_HOMES = {"open_run": "runs.history"}
 
 
 def __getattr__(name: str) -> Any:

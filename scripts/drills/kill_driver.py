@@ -11,7 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from scripts.drills.harness import COMMAND, Job, argument_parser, scratch
-from textcat_spark.runs.run import MANIFEST, STAGING, open_run
+from textcat_spark import open_run
+from textcat_spark.runs.claims import MANIFEST
 
 TIMED_KILLS, TRIES = 15, 5
 SETTINGS = ["--method", "chi", "--top-k", "500", "--weighting", "tf", "--nb-type", "multinomial", "--no-ngrams"]
@@ -50,7 +51,7 @@ class Drill:
         return (self.output / MANIFEST).exists()
 
     def staged(self, name: str = "") -> set[Path]:
-        return {folder for folder in self.output.glob(f"{STAGING}*") if (folder / name).exists()}
+        return {folder for folder in self.output.glob("_staging-*") if (folder / name).exists()}
 
     def kill_when(self, point: str, condition: Callable[[], object], check: Callable[[], object] | None = None) -> bool:
         """False if the job outran the kill, or if `check` says that it had moved on when it died."""
@@ -90,7 +91,7 @@ class Drill:
         with self.start() as job:
             job.finish()
         assert self.smoothing() != old and self.answer() == self.answers[self.smoothing()]
-        left = [path.name for path in self.output.glob("_*")]
+        left = [path.name for path in self.output.glob("_*") if not path.name.endswith(open_run(self.output).run_id)]
         assert self.published() and not left, f"The retry left {left}."
         print("    the retry succeeded, and left nothing behind", flush=True)
 

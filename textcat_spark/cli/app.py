@@ -9,7 +9,7 @@ from typing import Any
 import textcat_spark
 from textcat_spark.cli.arguments import parse
 from textcat_spark.config import load_settings
-from textcat_spark.errors import GateError, UserError
+from textcat_spark.errors import GateError, UserError, printable
 from textcat_spark.settings import PredictSettings
 
 
@@ -68,4 +68,4 @@ def _label_strings(options: dict[str, Any]) -> None:
     run, texts = options.pop("run"), options.pop("text")
     settings = load_settings(PredictSettings, options.pop("config", None), options)
     for verdict in textcat_spark.load_model(run).predict(texts, settings.top_n, settings.explain):
-        print(json.dumps(verdict, ensure_ascii=False))
+        print(printable(json.dumps(verdict, ensure_ascii=False)))

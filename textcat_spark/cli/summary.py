@@ -1,7 +1,6 @@
 """The few lines that end a command."""
 
 import json
-import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -9,10 +8,10 @@ from typing import Any
 from rich.console import Console
 from rich.table import Table
 
+from textcat_spark.errors import printable
 from textcat_spark.runs.run import Run
 
 _CLASSES_SHOWN, _TERMS_SHOWN = 20, 6
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")  # labels and terms must not steer the terminal
 
 
 def print_summary(run: Run) -> None:
@@ -20,7 +19,7 @@ def print_summary(run: Run) -> None:
     console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200)
     metrics = run.metrics if "metrics.json" in manifest["files"] else {}
     for line in (*_documents(manifest), *_model(manifest, metrics)):
-        console.print(_plain(line), soft_wrap=True)
+        console.print(printable(line), soft_wrap=True)
     if run.command == "compare":
         console.print(_comparison(metrics["settings"]))
     elif run.command == "predict":
@@ -31,11 +30,7 @@ def print_summary(run: Run) -> None:
         console.print("# Chosen on validation data; paste into a settings file to fix them.", soft_wrap=True)
         console.print("\n".join(f"{name} = {json.dumps(value)}" for name, value in chosen.items()))
     outputs = sorted({"".join(path.partition("/")[:2]) for path in manifest["files"]})
-    console.print(_plain(f"Wrote {run.path}: {' '.join(outputs)} manifest.json"), soft_wrap=True)
-
-
-def _plain(text: str) -> str:
-    return _CONTROL.sub(" ", text)
+    console.print(printable(f"Wrote {run.path}: {' '.join(outputs)} manifest.json"), soft_wrap=True)
 
 
 def _listing(counts: dict[str, int]) -> str:
@@ -81,7 +76,7 @@ def _table(columns: dict[str, list[str]], left: tuple[str, ...], total: int) -> 
     for name in filled:
         table.add_column(name, justify="left" if name in left else "right")
     for row in zip(*filled.values(), strict=True):
-        table.add_row(*map(_plain, row))
+        table.add_row(*map(printable, row))
     return table
 
 

@@ -6,13 +6,13 @@ import pyarrow as pa
 
 from textcat_spark.classifiers import find_classifier
 from textcat_spark.config import Config
-from textcat_spark.counts.table import Classes
+from textcat_spark.counts.terms import Classes
 from textcat_spark.evaluation.comparison import run_grid, summarise
 from textcat_spark.learning.learner import fit_settings
 from textcat_spark.report import Report
-from textcat_spark.runs.publication import to_json
+from textcat_spark.runs.files import to_json
 from textcat_spark.runs.run import Run
-from textcat_spark.runs.tables import RESULTS, write_small
+from textcat_spark.runs.schemas import RESULTS
 from textcat_spark.selection.scores import find_score
 from textcat_spark.settings import CompareSettings
 from textcat_spark.steps.accounting import write_classes
@@ -41,11 +41,11 @@ def compare(data: Inputs, output: Path, *, test: Inputs | None = None, config: C
             rows = run_grid(training.blocks, testing.blocks if test_inputs else None, size, settings)
         with job.stage("write"):
             job.manifest["classifiers"] = {name: fit.model_dump(exclude_none=True) for name, fit in fits.items()}
-            record_recipe(job, job.folder, recipe, splitter.runs)
+            record_recipe(job, "text.json", recipe, splitter.runs)
             splitter.record(job, split)
             write_classes(job, Classes.of(training.census.class_sizes))
-            write_small(job.folder / "results", pa.Table.from_pylist(rows, RESULTS))
+            job.writer.small_table("results", pa.Table.from_pylist(rows, RESULTS))
             metrics = {"settings": summarise(rows, (testing if test_inputs else training).census.documents)}
-            (job.folder / "metrics.json").write(to_json(metrics))
-            (job.folder / "report.html").write(Report(job.manifest, metrics).render())
+            job.writer.write("metrics.json", to_json(metrics))
+            job.writer.write("report.html", Report(job.manifest, metrics).render())
         return job.publish()

@@ -4,8 +4,8 @@ from typing import Any
 
 from textcat_spark.config import Config, load_settings
 from textcat_spark.corpus import check_labels
-from textcat_spark.counts.table import Classes, count_terms
-from textcat_spark.runs.documents import write_blocks
+from textcat_spark.counts.terms import Classes, count_terms
+from textcat_spark.runs.blocks import write_blocks
 from textcat_spark.runs.run import Run
 from textcat_spark.settings import CountSettings
 from textcat_spark.steps.accounting import record_documents, take_census, write_classes, write_counts
@@ -36,10 +36,11 @@ def count(data: Inputs, output: Path, *, config: Config = None, **options: Any) 
         with job.stage("write"):
             job.manifest |= {
                 "inputs": sources.inputs,
+                "hash_table": "hashes",
                 "fingerprint": f"{census.documents}-{census.fingerprint:016x}",
             }
-            record_recipe(job, job.folder, recipe, sources.runs)
+            record_recipe(job, "text.json", recipe, sources.runs)
             record_documents(job, documents, [sources.corpus])
             write_classes(job, classes)
-            write_blocks(job.folder / "documents", blocks)
+            write_blocks(job.writer, blocks)
         return job.publish()

@@ -5,7 +5,6 @@ from typing import Any
 from textcat_spark.config import Config, load_settings
 from textcat_spark.errors import UserError
 from textcat_spark.runs.run import Run
-from textcat_spark.runs.tables import read_small
 from textcat_spark.settings import EvaluateSettings
 from textcat_spark.steps.accounting import record_documents, take_census
 from textcat_spark.steps.job import Job, Path
@@ -20,7 +19,7 @@ def evaluate(run: Path, data: Inputs, output: Path, *, config: Config = None, **
     settings, inputs = load_settings(EvaluateSettings, config, options), listed(data)
     with Job("evaluate", output, settings, [run, *inputs]) as job:
         trained, recipe, model = open_trained(run, job)
-        vocabulary = read_small(trained.part("vocabulary"))
+        vocabulary = trained.reader.small_table("vocabulary")
         with job.stage("read and segment"):
             sources = Sources.open(job, inputs, settings)
             if sources.runs:

@@ -12,14 +12,14 @@ from pyspark.sql.types import StringType, StructField
 from textcat_spark.config import Config, load_settings
 from textcat_spark.core.parts import Parts
 from textcat_spark.corpus import EMPTY_TEXT, Corpus, check_rejects
-from textcat_spark.counts.census import Intake
+from textcat_spark.counts.census import RecordCounts
 from textcat_spark.engine.session import prepare
 from textcat_spark.errors import UserError
 from textcat_spark.evaluation.findings import Findings
 from textcat_spark.learning.model import Scored
 from textcat_spark.learning.predictions import Verdicts
+from textcat_spark.runs.files import as_frame
 from textcat_spark.runs.run import Run
-from textcat_spark.runs.tables import typed_frame
 from textcat_spark.settings import PredictSettings
 from textcat_spark.steps.accounting import record_intake, rejected_rows, write_rejected
 from textcat_spark.steps.job import Job, Path
@@ -31,7 +31,7 @@ from textcat_spark.text.block import Block
 
 @dataclass(frozen=True)
 class _Tally:
-    intake: Intake = field(default_factory=Intake)
+    intake: RecordCounts = field(default_factory=RecordCounts)
     findings: Findings = field(default_factory=Findings)
 
     def __add__(self, other: "_Tally") -> "_Tally":
@@ -45,7 +45,7 @@ def predict(run: Path, data: Inputs, output: Path | None = None, *, config: Conf
         return write_prediction_run(run, listed(data), output, settings).table("predictions")
     prepare(settings)
     _, layout, labelled = _label(None, run, listed(data), settings)
-    return typed_frame(labelled, lambda items: (item[0] for item in items), layout.schema, layout.kept)
+    return as_frame(labelled.map(lambda item: item[0]), layout.schema, layout.kept)
 
 
 def write_prediction_run(run: Path, inputs: list[Any], output: Path, settings: PredictSettings) -> Run:
@@ -81,7 +81,7 @@ def _label(
         findings = Findings.unlabelled(scored if len(readable) == len(scored.documents) else scored.take(readable))
         return (
             layout.rows(scored),
-            _Tally(Intake.of(scored.documents), findings),
+            _Tally(RecordCounts.of(scored.documents), findings),
             rejected_rows(scored.documents),
         )
 

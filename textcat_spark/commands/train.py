@@ -9,7 +9,6 @@ from textcat_spark.evaluation.findings import Findings
 from textcat_spark.learning.model import Model
 from textcat_spark.runs.model_files import write_model
 from textcat_spark.runs.run import Run
-from textcat_spark.runs.tables import write_small
 from textcat_spark.selection.scores import find_score
 from textcat_spark.settings import TrainSettings
 from textcat_spark.steps.accounting import write_classes, write_counts
@@ -32,16 +31,16 @@ def train(data: Inputs, output: Path, *, test: Inputs | None = None, config: Con
         raise UserError("A gate needs test documents. Pass --test, or a --test-fraction above 0.")
     with Job("train", output, settings, [*inputs, *test_inputs, settings.vocabulary, settings.user_dict]) as job:
         training = Training(job, settings, inputs, test_inputs, uses_mllib=settings.classifier == "nb")
-        fitted = training.model(job.folder / "model" / "mllib")
+        fitted = training.model(job.writer.folder / "model" / "mllib")
         learner, vocabulary = fitted.learner, fitted.vocabulary
         with job.stage("evaluate"):
             findings = _evaluate(job, training, fitted.model)
         with job.stage("write"):
-            write_model(job.folder / "model", fitted.model)
-            record_recipe(job, job.folder / "model", training.recipe, training.earlier_runs)
+            write_model(job.writer, "model", fitted.model)
+            record_recipe(job, "model/text.json", training.recipe, training.earlier_runs)
             if fitted.reduction:
                 job.manifest["reduction"] = fitted.reduction.summary
-                write_small(job.folder / "reduct", fitted.reduction.rows)
+                job.writer.small_table("reduct", fitted.reduction.rows)
             write_counts(job, learner.selector.table, learner.classes)
             write_selection(job, learner.selector, vocabulary)
             write_classes(job, learner.classes)

@@ -4,7 +4,7 @@ partitioning nor the order of the input matters."""
 import numpy as np
 
 from textcat_spark.core.arrays import encode, mix
-from textcat_spark.counts.table import Classes
+from textcat_spark.counts.terms import Classes
 from textcat_spark.text.block import Block
 
 # Each use of the hash draws from a stream of its own.

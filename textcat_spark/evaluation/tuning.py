@@ -20,7 +20,7 @@ from textcat_spark.classifiers import find_classifier
 from textcat_spark.classifiers.calibration import MIN_DOCUMENTS, Calibration
 from textcat_spark.core.parts import Parts
 from textcat_spark.counts.census import Census
-from textcat_spark.counts.table import Classes
+from textcat_spark.counts.terms import Classes
 from textcat_spark.evaluation.metrics import Confusion, averages
 from textcat_spark.evaluation.splits import sample, stratified_folds
 from textcat_spark.evaluation.trials import Fold, Ground, Trial

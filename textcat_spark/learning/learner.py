@@ -10,7 +10,7 @@ from textcat_spark.classifiers.weighting import Weights
 from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.parts import Parts
 from textcat_spark.counts.census import Census
-from textcat_spark.counts.table import Classes, count_terms
+from textcat_spark.counts.terms import Classes, count_terms
 from textcat_spark.errors import UserError
 from textcat_spark.selection.roughset import Reduct, reduce_terms
 from textcat_spark.selection.vocabulary import Selector, Vocabulary

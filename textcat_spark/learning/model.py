@@ -12,7 +12,7 @@ from textcat_spark.classifiers.base import Classifier, ShardedClassifier
 from textcat_spark.classifiers.calibration import Calibration
 from textcat_spark.classifiers.weighting import Weights
 from textcat_spark.core.parts import LocalParts, Parts
-from textcat_spark.counts.table import Classes
+from textcat_spark.counts.terms import Classes
 from textcat_spark.text.block import Block
 
 Query = tuple[pa.Table, sparse.csr_array]

@@ -13,11 +13,11 @@ from textcat_spark.learning.model import Model
 from textcat_spark.learning.predictions import Verdicts, label_texts
 from textcat_spark.ml.columns import arrow_function, column_type, labelled_text, text_of
 from textcat_spark.ml.stage import Stage, with_settings
+from textcat_spark.runs.files import Reader, Writer
 from textcat_spark.runs.model_files import read_model, write_model
 from textcat_spark.settings import FitSettings, ReductionSettings, SelectionSettings, TextSettings, TrainSettings
 from textcat_spark.steps.job import Work
 from textcat_spark.steps.training import Training
-from textcat_spark.storage.locations import Location
 from textcat_spark.text.recipe import Recipe
 
 
@@ -72,9 +72,12 @@ class TextClassifierModel(_Columns, ml.Model):
         }
         return labelled.withColumns(columns).drop(held)
 
-    def save_files(self, folder: Location) -> None:
-        write_model(folder, self._model)
-        (folder / "text.json").write(self._recipe.to_json())
+    def save_files(self, writer: Writer) -> None:
+        write_model(writer, "data", self._model)
+        writer.write("data/text.json", self._recipe.to_json())
 
-    def load_files(self, folder: Location) -> None:
-        self._recipe, self._model = Recipe.from_json((folder / "text.json").read()), read_model(folder).in_memory()
+    def load_files(self, reader: Reader) -> None:
+        self._recipe, self._model = (
+            reader.read("data/text.json", Recipe.from_json),
+            read_model(reader, "data").in_memory(),
+        )

@@ -12,8 +12,8 @@ from pyspark.sql.types import ArrayType, StringType
 from textcat_spark.corpus import read_text
 from textcat_spark.ml.columns import arrow_function, text_of
 from textcat_spark.ml.stage import Stage, with_settings
+from textcat_spark.runs.files import Reader, Writer
 from textcat_spark.settings import TextSettings
-from textcat_spark.storage.locations import Location
 from textcat_spark.text.analyzer import analyze
 from textcat_spark.text.recipe import Recipe
 
@@ -39,11 +39,11 @@ class Segmenter(Stage, Transformer, HasOutputCol):
         segment = arrow_function(lambda texts: _terms(texts, recipe), ArrayType(StringType()))
         return dataset.withColumn(self.getOutputCol(), segment(text_of(dataset, self.getInputCol())))
 
-    def save_files(self, folder: Location) -> None:
-        (folder / "text.json").write(self._recipe().to_json())
+    def save_files(self, writer: Writer) -> None:
+        writer.write("data/text.json", self._recipe().to_json())
 
-    def load_files(self, folder: Location) -> None:
-        self._read = self.given_settings(), Recipe.from_json((folder / "text.json").read())
+    def load_files(self, reader: Reader) -> None:
+        self._read = self.given_settings(), reader.read("data/text.json", Recipe.from_json)
 
 
 def _terms(texts: pa.StringArray, recipe: Recipe) -> pa.ListArray:

@@ -14,11 +14,10 @@ from scipy import sparse
 from textcat_spark.classifiers.weighting import Weights
 from textcat_spark.ml.columns import SPACE, arrow_function, labelled_text, text_of
 from textcat_spark.ml.stage import Stage, with_settings
-from textcat_spark.runs.publication import to_json
+from textcat_spark.runs.files import Reader, Writer, to_json
 from textcat_spark.settings import ReductionSettings, SelectionSettings, TextSettings, TrainSettings
 from textcat_spark.steps.job import Work
 from textcat_spark.steps.training import Training
-from textcat_spark.storage.locations import Location
 from textcat_spark.text.block import blocks_of_texts
 from textcat_spark.text.recipe import Recipe
 
@@ -68,20 +67,20 @@ class TermSelectorModel(_Columns, Model):
         size = {"ml_attr": {"num_attrs": len(terms)}}  # VectorAssembler needs it on a stream
         return dataset.withColumn(self.getOutputCol(), column.alias(self.getOutputCol(), metadata=size))
 
-    def save_files(self, folder: Location) -> None:
+    def save_files(self, writer: Writer) -> None:
         features = {
             "terms": self._terms.to_pylist(),
             "weighting": self._weights.scheme,
             "idf": self._weights.idf.tolist(),
         }
-        (folder / "features.json").write(to_json(features))
-        (folder / "text.json").write(self._recipe.to_json())
+        writer.write("data/features.json", to_json(features))
+        writer.write("data/text.json", self._recipe.to_json())
 
-    def load_files(self, folder: Location) -> None:
-        features = json.loads((folder / "features.json").read())
+    def load_files(self, reader: Reader) -> None:
+        features = reader.read("data/features.json", json.loads)
         self._terms = pa.array(features["terms"], pa.string())
         self._weights = Weights(features["weighting"], np.array(features["idf"]))
-        self._recipe = Recipe.from_json((folder / "text.json").read())
+        self._recipe = reader.read("data/text.json", Recipe.from_json)
 
 
 def _as_mllib_vectors(matrix: sparse.csr_array) -> pa.StructArray:

@@ -1,6 +1,7 @@
 """What the stages share: Params made from the settings classes, and saving."""
 
 import re
+import uuid
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
@@ -9,8 +10,9 @@ from pyspark.ml.param.shared import HasInputCol
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable, MLWritable
 
 from textcat_spark.errors import UserError
+from textcat_spark.runs.files import Reader, Writer, file_sizes
 from textcat_spark.settings import TrainSettings
-from textcat_spark.storage.locations import Location, locate
+from textcat_spark.storage.locations import locate
 
 S = TypeVar("S", bound=type)
 
@@ -48,10 +50,10 @@ class Stage(HasInputCol, MLReadable, MLWritable):
         values = {param.name: value for param, value in self._paramMap.items() if value is not None}
         return {name: values[_camel(name)] for name in TrainSettings.model_fields if _camel(name) in values}
 
-    def save_files(self, folder: Location) -> None:
+    def save_files(self, writer: Writer) -> None:
         """Whatever the stage holds beside its Params."""
 
-    def load_files(self, folder: Location) -> None:
+    def load_files(self, reader: Reader) -> None:
         """The reverse."""
 
     def write(self) -> DefaultParamsWriter:
@@ -67,11 +69,11 @@ class _Writer(DefaultParamsWriter):
 
     def saveImpl(self, path: str) -> None:
         super().saveImpl(path)
-        self.instance.save_files(locate(path) / "data")
+        self.instance.save_files(Writer(locate(path), uuid.uuid4().hex[:8]))
 
 
 class _Reader(DefaultParamsReader):
     def load(self, path: str) -> Stage:
         stage = super().load(path)
-        stage.load_files(locate(path) / "data")
+        stage.load_files(Reader(locate(path), file_sizes(locate(path)), {}))
         return stage

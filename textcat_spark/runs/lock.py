@@ -7,6 +7,7 @@ The holder keeps rewriting its file, so the lock of a dead job goes stale and ne
 import hashlib
 import os
 import random
+import re
 import socket
 import threading
 import time
@@ -16,9 +17,9 @@ from contextlib import suppress
 import psutil
 
 from textcat_spark.errors import UserError
-from textcat_spark.runs.run import LOCK
 from textcat_spark.storage.locations import Entry, Location
 
+LOCK = re.compile(r"_lock-(?P<host>[0-9a-f]{12})-(?P<process>\d{1,9})-[0-9a-f]{8}")
 HEARTBEAT_SECONDS, STALE_SECONDS = 2.0, 30.0
 _HOST = hashlib.sha256(socket.gethostname().encode()).hexdigest()[:12]
 
@@ -42,9 +43,10 @@ class Lock:
         self._heart.start()
 
     def _contend(self) -> list[Entry]:
-        self._file = self._folder / f"{LOCK}{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}"
+        self._file = self._folder / f"_lock-{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}"
         self._file.write(b"")
-        locks = {entry.location: entry for entry in self._folder.entries() if entry.location.name.startswith(LOCK)}
+        files = [entry for entry in self._folder.entries("_lock-") if not entry.is_folder]
+        locks = {entry.location: entry for entry in files if LOCK.fullmatch(entry.location.name)}
         now = locks.pop(self._file).modified  # the file system's clock, which all hosts share
         stale = [entry for entry in locks.values() if now - entry.modified > STALE_SECONDS or _died_here(entry)]
         for entry in stale:
@@ -72,5 +74,5 @@ class Lock:
 
 
 def _died_here(lock: Entry) -> bool:
-    host, _, rest = lock.location.name.removeprefix(LOCK).partition("-")
-    return host == _HOST and not psutil.pid_exists(int(rest.partition("-")[0]))
+    holder = LOCK.fullmatch(lock.location.name)
+    return holder is not None and holder["host"] == _HOST and not psutil.pid_exists(int(holder["process"]))

@@ -2,34 +2,32 @@
 
 import io
 import json
-import zipfile
 from collections.abc import Iterator
 from dataclasses import asdict
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 from scipy import sparse
 
 from textcat_spark.classifiers import find_classifier, name_of
-from textcat_spark.classifiers.base import ShardedClassifier
+from textcat_spark.classifiers.base import Classifier, ShardedClassifier
 from textcat_spark.classifiers.calibration import Calibration
 from textcat_spark.classifiers.weighting import Weights
 from textcat_spark.core.examples import Examples
 from textcat_spark.core.parts import LocalParts
-from textcat_spark.counts.table import Classes
-from textcat_spark.engine.rdd import Batches, spread
-from textcat_spark.errors import UserError
+from textcat_spark.counts.terms import Classes
+from textcat_spark.engine.rdd import spread
+from textcat_spark.errors import printable
 from textcat_spark.learning.model import Model
-from textcat_spark.runs.publication import to_json
+from textcat_spark.runs.files import Reader, StoredFile, Writer, read_large_table, to_json
 from textcat_spark.runs.run import Run
-from textcat_spark.runs.tables import read_parquet, read_small, write_large, write_small
-from textcat_spark.storage.locations import Location
 from textcat_spark.text.recipe import Recipe
 
 _SHARDS = pa.schema({"arrays": pa.binary()})
 
 
-def write_model(folder: Location, model: Model) -> None:
+def write_model(writer: Writer, folder: str, model: Model) -> None:
     description = {
         "classifier": name_of(model.classifier),
         "labels": model.classes.labels.to_pylist(),
@@ -37,50 +35,43 @@ def write_model(folder: Location, model: Model) -> None:
         "weighting": model.weights.scheme,
         "calibration": asdict(model.calibration),
     }
-    (folder / "model.json").write(to_json(description))
-    features = {
-        "index": np.arange(len(model.terms), dtype=np.int32),
-        "term": model.terms,
-        "idf": model.weights.idf,
-    }
-    write_small(folder / "features", pa.table(features))
-    (folder / "classifier.npz").write(_packed(model.classifier.arrays()))
-    if rules := model.classifier.rules(model.terms.to_pylist(), model.classes.labels.to_pylist()):
-        (folder / "rules.txt").write(rules.encode())
+    writer.write(f"{folder}/model.json", to_json(description))
+    features = {"index": np.arange(len(model.terms), dtype=np.int32), "term": model.terms, "idf": model.weights.idf}
+    writer.small_table(f"{folder}/features", pa.table(features))
+    writer.write(f"{folder}/classifier.npz", _packed(model.classifier.arrays()))
+    if rules := model.classifier.rules(*(_one_line_each(names) for names in (model.terms, model.classes.labels))):
+        writer.write(f"{folder}/rules.txt", rules.encode())
     if isinstance(model.classifier, ShardedClassifier):
         shards = model.classifier.shards
         shards = spread(shards.items) if isinstance(shards, LocalParts) else shards
-        write_large(folder / "examples", shards, lambda items: map(_shard_row, items), _SHARDS)
+        writer.large_table(f"{folder}/examples", shards.map(_shard_row), _SHARDS)
 
 
-def read_model(folder: Location) -> Model:
-    description = json.loads((folder / "model.json").read())
-    features = read_small(folder / "features")
-    kind = find_classifier(description["classifier"])
-    fields: dict = _unpacked((folder / "classifier.npz").read())
+def read_model(reader: Reader, folder: str) -> Model:
+    def described(data: bytes) -> tuple[type[Classifier], Classes, str, Calibration]:
+        stored = json.loads(data)
+        classes = Classes(pa.array(stored["labels"], pa.string()), np.array(stored["class_sizes"]))
+        return find_classifier(stored["classifier"]), classes, stored["weighting"], Calibration(**stored["calibration"])
+
+    kind, classes, weighting, calibration = reader.read(f"{folder}/model.json", described)
+    features = reader.small_table(f"{folder}/features")
+    fields: dict = reader.read(f"{folder}/classifier.npz", _unpacked)
     if issubclass(kind, ShardedClassifier):
-        fields["shards"] = read_parquet([(folder / "examples").pattern], _SHARDS, 1).map_partitions(_shards)
-    return Model(
-        Classes(pa.array(description["labels"], pa.string()), np.array(description["class_sizes"])),
-        features["term"].combine_chunks(),
-        Weights(description["weighting"], features["idf"].to_numpy()),
-        kind(**fields),
-        Calibration(**description["calibration"]),
-    )
+        fields["shards"] = read_large_table(reader.files(f"{folder}/examples"), _shards)
+    weights = Weights(weighting, features["idf"].to_numpy())
+    return Model(classes, features["term"].combine_chunks(), weights, kind(**fields), calibration)
 
 
 def read_trained(run: Run) -> tuple[Run, Recipe, Model]:
-    folder = run.part("model")
-    try:
-        return run, read_recipe(run), read_model(folder)
-    except UserError:
-        raise
-    except (ValueError, KeyError, TypeError, OSError, zipfile.BadZipFile) as error:
-        raise run.damaged(f"its model cannot be read ({error})") from None
+    return run, read_recipe(run), read_model(run.reader, "model")
 
 
 def read_recipe(run: Run) -> Recipe:
-    return Recipe.from_json(run.part("model/text.json" if run.command == "train" else "text.json").read())
+    return run.reader.read("model/text.json" if run.command == "train" else "text.json", Recipe.from_json)
+
+
+def _one_line_each(names: pa.StringArray) -> list[str]:
+    return [printable(name.replace("\\", "\\\\").replace('"', '\\"')) for name in names.to_pylist()]
 
 
 def _packed(arrays: dict) -> bytes:
@@ -98,8 +89,8 @@ def _shard_row(shard: Examples) -> pa.Table:
     return pa.table({"arrays": [_packed(vectors | {"labels": shard.labels, "hashes": shard.hashes})]})
 
 
-def _shards(batches: Batches) -> Iterator[Examples]:
-    for batch in batches:
-        for stored in map(_unpacked, batch["arrays"].to_pylist()):
-            parts = stored["data"], stored["indices"], stored["indptr"]
-            yield Examples(sparse.csr_array(parts, shape=tuple(stored["shape"])), stored["labels"], stored["hashes"])
+def _shards(_: StoredFile, table: pq.ParquetFile) -> Iterator[Examples]:
+    for row in table.iter_batches(1, use_threads=False):
+        stored = _unpacked(row["arrays"][0].as_py())
+        parts = stored["data"], stored["indices"], stored["indptr"]
+        yield Examples(sparse.csr_array(parts, shape=tuple(stored["shape"])), stored["labels"], stored["hashes"])

@@ -1,30 +1,21 @@
-"""A complete run, and how to find one."""
+"""A complete run: a folder with a manifest."""
 
 import json
-import os
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from pyspark.sql import DataFrame
 
 from textcat_spark.engine.session import session
-from textcat_spark.errors import UserError
-from textcat_spark.storage.locations import Location, locate
+from textcat_spark.errors import DamagedRun, UserError
+from textcat_spark.runs.claims import MANIFEST, claims_in, is_attempt
+from textcat_spark.runs.files import Reader, checksum, to_json
+from textcat_spark.runs.migration import upgraded_manifest
+from textcat_spark.storage.locations import Location
 
-T = TypeVar("T")
-
-FORMAT, FORMAT_VERSION = "textcat-spark", 1
-MANIFEST = "manifest.json"
-STAGING, LOCK, FAILED = "_staging-", "_lock-", "_failed"
-_REQUIRED = {
-    "format_version": int,
-    "command": str,
-    "run_id": str,
-    "finished": str,
-    "passed": bool,
-    "files": dict,
-}
+FORMAT, FORMAT_VERSION = "textcat-spark", 2
+_ESSENTIAL = {"train": ["model"], "count": ["counts", "documents", "text.json"]}
+_REQUIRED = {"command": str, "run_id": str, "finished": str, "passed": bool, "files": dict, "checksums": dict}
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,115 +42,76 @@ class Run:
         return self.manifest["run_id"]
 
     @property
+    def reader(self) -> Reader:
+        return Reader(self.folder, self.manifest["files"], self.manifest["checksums"])
+
+    @property
     def metrics(self) -> dict[str, Any]:
-        return json.loads(self.part("metrics.json").read())
+        return self.reader.read("metrics.json", json.loads)
 
     def table(self, name: str) -> DataFrame:
-        return session().read.parquet(self.part(name).pattern)
+        options = {"parquet.page.verify-checksum.enabled": True, "ignoreMissingFiles": False}
+        return session().read.options(**options).parquet(*(file.location.pattern for file in self.reader.files(name)))
+
+    def fault(self) -> DamagedRun | None:
+        """Damage to what later jobs need of it, as far as that shows without reading the files."""
+        try:
+            for name in [*_ESSENTIAL.get(self.command, [""]), *filter(None, [self.manifest.get("hash_table")])]:
+                self.reader.files(name)
+        except DamagedRun as damage:
+            return damage
+        return None
 
     def part(self, name: str) -> Location:
-        """A file or folder of the run, checked against the sizes in the manifest."""
-        written = {path: size for path, size in self.manifest["files"].items() if f"{path}/".startswith(f"{name}/")}
-        if not written:
-            raise UserError(f"{self.folder} is a {self.command} run, which has no {name}.")
-        found = file_sizes(self.folder, name)
-        for path in sorted(written.keys() | found.keys()):
-            if written.get(path) != found.get(path):
-                raise self.damaged(f"{path} is {'not as it was written' if path in found else 'missing'}")
+        """A file or folder of the run that is all there."""
+        self.reader.files(name)
         return self.folder / name
 
-    def damaged(self, cause: str) -> UserError:
-        return UserError(f"The run {self.folder} is damaged: {cause}. Restore it, or use another run.")
 
-
-def file_sizes(folder: Location, name: str) -> dict[str, int]:
-    """The files at `name`, by path within the run. Hidden ones come and go when a run is copied."""
-    entry = (folder / name).entry()
-    files = entry.files() if entry else []
-    start = len((folder / "").path)
-    return {file.location.path[start:]: file.size for file in files if file.location.name[0] not in "._"}
+def sealed(manifest: dict[str, Any]) -> dict[str, Any]:
+    """The manifest as it will be read back, with a checksum of the rest of it."""
+    stored = json.loads(to_json({key: value for key, value in manifest.items() if key != "checksum"}))
+    return stored | {"checksum": checksum(to_json(stored))}
 
 
 def read_manifest(folder: Location) -> Run | None:
-    """None if the folder has no manifest of ours."""
+    """None if the folder has no manifest that says it is ours."""
     try:
-        data = (folder / MANIFEST).read()
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        stored = json.loads((folder / MANIFEST).read())
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, RecursionError):
         return None
-    try:
-        manifest = json.loads(data)
-    except ValueError:
-        if not any((folder / name).is_folder() for name in ("classes", "rejected")):
-            return None
-        raise Run(folder, {}).damaged(f"{MANIFEST} is not valid JSON") from None
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+    if not isinstance(stored, dict) or stored.get("format") != FORMAT:
         return None
-    if isinstance(version := manifest.get("format_version"), int) and version > FORMAT_VERSION:
+    if isinstance(version := stored.get("format_version"), int) and version > FORMAT_VERSION:
         raise UserError(
             f"The run {folder} has format version {version}, and this release reads up to {FORMAT_VERSION}."
             " Upgrade textcat-spark, or name an older run."
         )
-    for key, kind in _REQUIRED.items():
-        if not isinstance(manifest.get(key), kind):
-            raise Run(folder, {}).damaged(f"{MANIFEST} lacks {key}")
+    manifest = upgraded_manifest(stored) or (stored if _is_sealed(stored) else {})
+    if not all(isinstance(manifest.get(key), kind) for key, kind in _REQUIRED.items()):
+        raise DamagedRun.of(folder, f"{MANIFEST} is not as it was written")
     return Run(folder, manifest)
 
 
-def own_entries(folder: Location, prefix: str) -> list[Location]:
-    # A run has few entries; the limit spares us from listing a folder of documents.
-    return [entry.location for entry in folder.entries(limit=64) if entry.location.name.startswith(prefix)]
+def _is_sealed(stored: dict[str, Any]) -> bool:
+    try:
+        return sealed(stored) == stored
+    except ValueError:  # a number that JSON cannot hold
+        return False
 
 
 def run_at(folder: Location) -> Run | None:
     """The complete run in this very folder. A complete staging folder is the newer of the two."""
-    candidates = [*own_entries(folder, STAGING), folder]
-    return next(filter(None, map(read_manifest, candidates)), None)
-
-
-def is_attempt(folder: Location) -> bool:
-    """Whether a job of ours is writing here, or died while it did."""
-    return bool(own_entries(folder, STAGING) or own_entries(folder, LOCK))
-
-
-def refuse_attempt(folder: Location) -> None:
-    if is_attempt(folder):
-        raise UserError(f"The run {folder} is incomplete: its job is still running, or failed. Wait, or run it again.")
-
-
-def runs_under(parent: Location, command: str) -> list[tuple[Location, Run]]:
-    """The complete runs of one command, each with its folder, newest first."""
-    folders = [entry.location for entry in parent.entries() if entry.is_folder and entry.location.name[0] not in "._"]
-    found = [(folder, run) for folder in folders if (run := run_at(folder)) and run.command == command]
-    return sorted(found, key=lambda pair: pair[1].manifest["finished"], reverse=True)
-
-
-def open_run(path: str | os.PathLike[str], command: str | None = None) -> Run:
-    """The run at `path`, or else the newest training run directly under it that passed its gates."""
-    folder = locate(path)
-    if run := run_at(folder):
-        if command and run.command != command:
-            raise UserError(f"{folder} was written by {run.command}. Give a run that {command} wrote.")
-        return run
-    if not folder.exists():
-        raise UserError(f"The run {folder} does not exist. Check the path.")
-    refuse_attempt(folder)
-    runs = [run for _, run in runs_under(folder, command or "train")]
-    if good := next((run for run in runs if run.manifest["passed"]), None):
-        return good
-    if runs:
-        raise UserError(f"No run under {folder} passed its gates. Train again, or name one of them.")
-    raise UserError(f"{folder} has no {MANIFEST} and holds no complete run. Give the --output of a finished train.")
-
-
-def read_consistently(path: str | os.PathLike[str], command: str, read: Callable[[Run], T]) -> T:
-    """Read from a run, and read again if another job replaced it meanwhile."""
-    while True:
-        run = open_run(path, command)
-        try:
-            result = read(run)
-        except (UserError, OSError):
-            if open_run(path, command) == run:
-                raise
-        else:
-            if open_run(path, command) == run:
-                return result
+    if not folder.is_folder():
+        return None
+    for _ in range(2):  # between two looks, a job may have moved the manifest from one place to the other
+        claims = claims_in(folder)
+        for place in (*(claim.staging for claim in claims), folder):
+            if run := read_manifest(place):
+                return run
+        if not claims:
+            return None
+    if is_attempt(claims):
+        return None
+    cause = "not as it was written" if (folder / MANIFEST).exists() else "missing"
+    raise DamagedRun.of(folder, f"{MANIFEST} is {cause}")

@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from textcat_spark.core.parts import Parts
 from textcat_spark.corpus import Corpus, check_rejects
-from textcat_spark.counts.census import FILES_NAMED_PER_ENCODING, Census, Intake, count_copies, usable
-from textcat_spark.counts.table import Classes, TermCounts
-from textcat_spark.runs.tables import CLASSES, COUNTS, REJECTED, write_large, write_small
+from textcat_spark.counts.census import FILES_NAMED_PER_ENCODING, Census, RecordCounts, usable
+from textcat_spark.counts.copies import count_copies
+from textcat_spark.counts.terms import Classes, TermCounts
+from textcat_spark.runs.schemas import CLASSES, COUNTS, REJECTED
 from textcat_spark.steps.job import Job, Work
 from textcat_spark.text.block import Block
 
@@ -27,7 +28,7 @@ class Side:
 @dataclass(frozen=True)
 class Documents:
     records: Parts[Block]  # the rejected ones too
-    intake: Intake
+    intake: RecordCounts
 
     def __add__(self, other: "Documents") -> "Documents":
         return Documents(self.records.union(other.records), self.intake + other.intake)
@@ -43,10 +44,10 @@ def take_census(
     records = job.enter_context(records.cached())
 
     def measure(block: Block) -> list:
-        return [Intake.of(block.documents), *(Census.of(side(usable(block))) for side in sides)]
+        return [RecordCounts.of(block.documents), *(Census.of(side(usable(block))) for side in sides)]
 
     def total(blocks: Iterator[Block]) -> Iterator[list]:
-        sums = [Intake(), *(Census() for _ in sides)]
+        sums = [RecordCounts(), *(Census() for _ in sides)]
         for block in blocks:
             sums = _add(sums, measure(block))
         yield sums
@@ -62,7 +63,7 @@ def _add(first: list, second: list) -> list:
     return list(map(operator.add, first, second))
 
 
-def record_intake(job: Job, intake: Intake, corpora: list[Corpus]) -> None:
+def record_intake(job: Job, intake: RecordCounts, corpora: list[Corpus]) -> None:
     encodings, examples, skipped = intake.encodings.copy(), dict(intake.example_files), Counter[str]()
     for corpus in corpora:
         skipped.update(corpus.skipped)
@@ -90,18 +91,18 @@ def rejected_rows(documents: pa.Table) -> pa.Table:
     return documents.select(REJECTED.names).filter(documents["reason"].is_valid()).cast(REJECTED)
 
 
-def write_rejected(job: Job, rejected: Parts[pa.Table], intake: Intake) -> None:
+def write_rejected(job: Job, rejected: Parts[pa.Table], intake: RecordCounts) -> None:
     if intake.rejected.total() > 10_000:
-        write_large(job.folder / "rejected", rejected, iter, REJECTED)
+        job.writer.large_table("rejected", rejected, REJECTED)
     else:
         tables = rejected.flat_map(lambda table: [table] if len(table) else []).collect() if intake.rejected else []
-        write_small(job.folder / "rejected", pa.concat_tables([REJECTED.empty_table(), *tables]))
+        job.writer.small_table("rejected", pa.concat_tables([REJECTED.empty_table(), *tables]))
 
 
 def write_classes(job: Job, classes: Classes) -> None:
     job.manifest["classes"] = classes.as_dict()
-    write_small(job.folder / "classes", pa.table([classes.labels, classes.sizes], schema=CLASSES))
+    job.writer.small_table("classes", pa.table([classes.labels, classes.sizes], schema=CLASSES))
 
 
 def write_counts(job: Job, table: Parts[TermCounts], classes: Classes) -> None:
-    write_large(job.folder / "counts", table, lambda shards: (shard.rows(classes) for shard in shards), COUNTS)
+    job.writer.large_table("counts", table.map(lambda shard: shard.rows(classes)), COUNTS)

@@ -14,7 +14,7 @@ from textcat_spark.errors import UserError
 from textcat_spark.evaluation.tuning import Tuning
 from textcat_spark.learning.learner import Learner, weigh
 from textcat_spark.learning.model import Model
-from textcat_spark.runs.tables import REDUCT
+from textcat_spark.runs.schemas import REDUCT
 from textcat_spark.selection.vocabulary import Vocabulary
 from textcat_spark.settings import FitSettings, ReductionSettings
 from textcat_spark.storage.locations import Location

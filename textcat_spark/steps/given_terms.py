@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from textcat_spark.corpus import read_text
-from textcat_spark.counts.census import count_shared
+from textcat_spark.counts.copies import count_shared
 from textcat_spark.errors import UserError
-from textcat_spark.runs.documents import read_hashes
-from textcat_spark.runs.run import Run, open_run, run_at
-from textcat_spark.runs.tables import read_small
+from textcat_spark.runs.blocks import read_hashes
+from textcat_spark.runs.history import open_run
+from textcat_spark.runs.run import Run, run_at
 from textcat_spark.selection.vocabulary import Selector, Vocabulary
 from textcat_spark.steps.accounting import Side
 from textcat_spark.steps.job import Work
@@ -30,7 +30,7 @@ class GivenTerms:
     def open(path: str) -> "GivenTerms":
         if locate(path).is_folder():
             run = open_run(path)
-            table = read_small(run.part("vocabulary"))
+            table = run.reader.small_table("vocabulary")
             return GivenTerms(path, run, table["term"].combine_chunks(), table["score"].to_numpy())
         words = word_list(read_text(path))
         return GivenTerms(path, None, pa.array(words, pa.string()), np.full(len(words), np.nan))
@@ -64,7 +64,9 @@ class GivenTerms:
             )
             return
         hashes = testing.blocks.map(lambda block: block.chosen_hashes)
-        if shared := count_shared(hashes, read_hashes(counted), self.run.manifest["documents"]["used"]):
+        if shared := count_shared(
+            hashes, read_hashes(counted).map(lambda lot: lot[1]), self.run.manifest["documents"]["used"]
+        ):
             job.note(
                 f"{shared:,} test documents helped to choose --vocabulary: this leak flatters the scores. {advice}"
             )

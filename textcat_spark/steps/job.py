@@ -1,23 +1,26 @@
 """What every command does around its own work: time stages, gather notes, and publish the run."""
 
 import logging
+import os
 import re
 import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
+from functools import cached_property
 from importlib.metadata import version
 from itertools import islice
 from os import PathLike, fspath
 from typing import Any, Literal
 
-from textcat_spark.engine.session import prepare
-from textcat_spark.errors import GateError, UserError
+from textcat_spark.engine.rdd import cores, spread
+from textcat_spark.engine.session import is_local, prepare
+from textcat_spark.errors import GateError, UserError, printable
+from textcat_spark.runs.files import Writer
 from textcat_spark.runs.history import prune
 from textcat_spark.runs.publication import Publication
 from textcat_spark.runs.run import FORMAT, FORMAT_VERSION, Run
-from textcat_spark.runs.tables import executors_see
 from textcat_spark.settings import OutputSettings
 from textcat_spark.storage.locations import LocalPath, Location, locate
 
@@ -37,7 +40,7 @@ class Work(ExitStack):
     def __exit__(self, kind: Any, error: BaseException | None, trace: Any) -> Literal[False]:
         super().__exit__(kind, error, trace)
         # Spark wraps an error raised in a task in pages of traceback.
-        if error and (raised := re.search(r"^textcat_spark\.errors\.UserError: (.+)", str(error), re.MULTILINE)):
+        if error and (raised := re.search(r"^textcat_spark\.errors\.\w+: (.+)", str(error), re.MULTILINE)):
             raise UserError(raised[1]) from None
         return False
 
@@ -52,7 +55,7 @@ class Work(ExitStack):
 
     def note(self, message: str) -> None:
         self.manifest["notes"].append(message)
-        log.warning("%s", message)
+        log.warning("%s", printable(message))
 
 
 class Job(Work):
@@ -79,24 +82,24 @@ class Job(Work):
         for location in filter(self.output.holds, map(locate, paths)):
             raise UserError(f"--output {self.output} is, or holds, the input {location}. Choose another --output.")
         self._publication = Publication(self.output, command, self.run_id, settings.overwrite)
-        self._checked_disk = False
         self.callback(self._publication.close)
 
-    @property
-    def folder(self) -> Location:
+    @cached_property
+    def writer(self) -> Writer:
         """Where to write. The first use claims the output."""
         staging = self._publication.staging
-        if not self._checked_disk and not executors_see(self.output):
+        is_private = isinstance(staging, LocalPath) and not is_local()
+        if is_private and not all(spread([staging.path] * cores()).map(os.path.isdir).collect()):
             raise UserError(
                 f"The executors cannot see {self.output}, which is on the driver's own disk."
                 " Give a URI that the whole cluster can reach, such as hdfs:// or s3a://."
             )
-        self._checked_disk = True
-        return staging
+        return Writer(staging, self.run_id[-8:])
 
     def publish(self) -> Run:
         run = self._publication.publish(
-            self.manifest | {"finished": datetime.now(UTC).isoformat(timespec="microseconds")}
+            self.manifest
+            | {"finished": datetime.now(UTC).isoformat(timespec="microseconds"), "checksums": self.writer.checksums}
         )
         if not run.manifest["passed"]:
             raise GateError(f"{run.manifest['failed_gate']} The report is in {run.folder}.", run)
@@ -107,7 +110,7 @@ class Job(Work):
     def _prune(self, command: str, keep: int) -> None:
         try:
             if gone := prune(self.output, command, keep):
-                log.warning("Deleted, as --keep-runs asks: %s.", ", ".join(gone))
+                log.warning("Deleted, as --keep-runs asks: %s.", printable(", ".join(gone)))
         except (UserError, OSError) as error:  # the run is published, so the job has succeeded
             log.warning("Old runs were not all cleared. %s", error)
 

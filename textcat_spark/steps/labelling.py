@@ -14,8 +14,7 @@ from textcat_spark.evaluation.findings import Findings
 from textcat_spark.learning.model import Model, Scored
 from textcat_spark.learning.predictions import Verdicts
 from textcat_spark.report import Report
-from textcat_spark.runs.publication import to_json
-from textcat_spark.runs.tables import write_large
+from textcat_spark.runs.files import to_json
 from textcat_spark.settings import GateSettings
 from textcat_spark.steps.job import Job
 from textcat_spark.text.block import Block
@@ -59,7 +58,7 @@ def write_predictions(job: Job, labelled: Parts[tuple[pa.Table, Any]], layout: L
             yield table
         totals.report(total)
 
-    write_large(job.folder / "predictions", labelled, tables, layout.schema, layout.kept)
+    job.writer.large_table("predictions", labelled.map_partitions(tables), layout.schema, layout.kept)
     return [total for total in totals.collect(labelled.partitions) if total is not None]
 
 
@@ -79,8 +78,8 @@ def write_evaluation(job: Job, findings: Findings, vocabulary: pa.Table, setting
     """Last, because the report shows what the manifest has gathered."""
     metrics = findings.metrics() | {"reduction_rate": job.manifest["terms"]["reduction_rate"]}
     _apply_gates(job, metrics, settings)
-    (job.folder / "metrics.json").write(to_json(metrics))
-    (job.folder / "report.html").write(Report(job.manifest, metrics, vocabulary, findings.mistakes).render())
+    job.writer.write("metrics.json", to_json(metrics))
+    job.writer.write("report.html", Report(job.manifest, metrics, vocabulary, findings.mistakes).render())
 
 
 def _apply_gates(job: Job, metrics: dict[str, Any], settings: GateSettings) -> None:

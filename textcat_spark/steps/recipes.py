@@ -6,7 +6,6 @@ from textcat_spark.runs.model_files import read_recipe
 from textcat_spark.runs.run import Run
 from textcat_spark.settings import TextSettings, flag
 from textcat_spark.steps.job import Job
-from textcat_spark.storage.locations import Location
 from textcat_spark.text.recipe import Recipe
 
 
@@ -42,7 +41,7 @@ def _value(run: Run, name: str) -> str:
     return {True: "on", False: "off", None: "none"}.get(value, value)
 
 
-def record_recipe(job: Job, folder: Location, recipe: Recipe, runs: list[Run]) -> None:
-    (folder / "text.json").write(recipe.to_json())
+def record_recipe(job: Job, name: str, recipe: Recipe, runs: list[Run]) -> None:
+    job.writer.write(name, recipe.to_json())
     inherited = {name: run.manifest["settings"][name] for run in runs[:1] for name in TextSettings.model_fields}
     job.manifest["settings"] |= inherited | {"ngrams": recipe.ngrams}

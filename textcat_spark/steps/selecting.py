@@ -4,7 +4,7 @@ import numpy as np
 
 from textcat_spark.core.arrays import places_in_group
 from textcat_spark.errors import UserError
-from textcat_spark.runs.tables import VOCABULARY, scores_schema, write_large, write_small
+from textcat_spark.runs.schemas import VOCABULARY, scores_schema
 from textcat_spark.selection.scores import SCORES
 from textcat_spark.selection.vocabulary import Selector, Vocabulary
 from textcat_spark.settings import SelectionSettings
@@ -31,8 +31,8 @@ def choose(selector: Selector, method: str, top_k: int | None, settings: Selecti
 
 def write_selection(job: Job, selector: Selector, vocabulary: Vocabulary) -> None:
     classes = selector.totals.classes
-    write_large(job.folder / "scores", selector.all_scores(), iter, scores_schema(list(SCORES)))
-    write_small(job.folder / "vocabulary", vocabulary.rows(classes).cast(VOCABULARY))
+    job.writer.large_table("scores", selector.all_scores(), scores_schema(list(SCORES)))
+    job.writer.small_table("vocabulary", vocabulary.rows(classes).cast(VOCABULARY))
     leading = np.flatnonzero((places_in_group(vocabulary.classes) < TOP_TERMS_PER_CLASS) & (vocabulary.classes >= 0))
     top_terms: dict[str, list[str]] = {label: [] for label in classes.as_dict()}
     for row in vocabulary.take(leading).rows(classes).to_pylist():

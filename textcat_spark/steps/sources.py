@@ -13,10 +13,10 @@ from pyspark.sql import DataFrame
 from textcat_spark.core.parts import Parts
 from textcat_spark.corpus import Corpus, open_corpus
 from textcat_spark.errors import UserError
-from textcat_spark.runs.documents import read_blocks
+from textcat_spark.runs.blocks import read_blocks
+from textcat_spark.runs.count_runs import count_runs, refuse_overlaps, refuse_repeats
 from textcat_spark.runs.run import Run, run_at
 from textcat_spark.settings import InputSettings
-from textcat_spark.steps.count_runs import check_summable, count_runs
 from textcat_spark.steps.job import Work
 from textcat_spark.storage.locations import locate
 from textcat_spark.text.block import Block, block_sized
@@ -52,10 +52,11 @@ class Sources:
     def open(job: Work, inputs: list[Any], settings: InputSettings) -> "Sources":
         runs, texts = [], []
         for item in inputs:
-            found = count_runs(job, item) if isinstance(item, str) else []
+            found = count_runs(item, job.note) if isinstance(item, str) else []
             runs += found
             texts += [] if found else [item]
-        check_summable(runs)
+        refuse_repeats(runs)
+        refuse_overlaps(runs, job.note)
         return Sources(open_text(job, texts, settings, "required") if texts else None, runs)
 
     @property

@@ -7,13 +7,13 @@ import numpy as np
 
 from textcat_spark.config import Config, load_settings
 from textcat_spark.corpus import check_labels
-from textcat_spark.counts.census import count_shared
+from textcat_spark.counts.copies import count_shared
 from textcat_spark.errors import UserError
 from textcat_spark.evaluation.splits import held_out
+from textcat_spark.runs.count_runs import refuse_repeats
 from textcat_spark.runs.run import Run
 from textcat_spark.settings import CompareSettings, CountSettings, TrainSettings
 from textcat_spark.steps.accounting import Documents, Side, record_documents, take_census
-from textcat_spark.steps.count_runs import check_summable
 from textcat_spark.steps.job import Job, Work
 from textcat_spark.steps.sources import Inputs, Sources, listed, quote_all
 from textcat_spark.text.recipe import Recipe
@@ -44,7 +44,7 @@ class Splitter:
         self.main = Sources.open(job, inputs, settings)
         self.test = Sources.open(job, test_inputs, settings) if test_inputs else None
         self.all = list(filter(None, [self.main, self.test]))
-        check_summable(self.runs)
+        refuse_repeats(self.runs)
 
     @property
     def runs(self) -> list[Run]:

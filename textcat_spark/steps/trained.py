@@ -1,19 +1,18 @@
 """Open a trained run."""
 
-import logging
-
 from textcat_spark.learning.model import Model
+from textcat_spark.runs.history import read_run, warn
 from textcat_spark.runs.model_files import read_trained
-from textcat_spark.runs.run import Run, read_consistently
+from textcat_spark.runs.run import Run
 from textcat_spark.steps.job import Job, Path
 from textcat_spark.text.recipe import Recipe
 
 
 def open_trained(path: Path, job: Job | None = None) -> tuple[Run, Recipe, Model]:
-    run, recipe, model = read_consistently(path, "train", read_trained)
+    note = job.note if job else warn
+    run, recipe, model = read_run(path, "train", read_trained, note)
     if not run.manifest["passed"]:
-        warn = job.note if job else logging.getLogger("textcat_spark").warning
-        warn(f"{run.folder} did not pass its gates, and is used only because it was named.")
+        note(f"{run.folder} did not pass its gates, and is used only because it was named.")
     if job:
         job.manifest["model"] = {
             "path": run.path,

@@ -10,10 +10,9 @@ import re
 import shutil
 import stat
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -71,6 +70,10 @@ class Location(ABC):
     def holds(self, other: "Location") -> bool:
         return (other.path + "/").startswith(self.path.rstrip("/") + "/")
 
+    def within(self, folder: "Location") -> str:
+        """The path from a folder above."""
+        return self.path[len(folder.path.rstrip("/")) + 1 :]
+
     def exists(self) -> bool:
         return self.entry() is not None
 
@@ -93,8 +96,11 @@ class Location(ABC):
     def entry(self) -> Entry | None: ...
 
     @abstractmethod
-    def entries(self, limit: int | None = None) -> list[Entry]:
-        """What this folder holds, by name, or up to `limit` of it; nothing if it is missing."""
+    def entries(self, prefix: str = "") -> list[Entry]:
+        """What this folder holds under names that start so, by name; nothing if it is missing."""
+
+    def folders(self) -> list[Entry]:
+        return [entry for entry in self.entries() if entry.is_folder]
 
     @abstractmethod
     def read(self, limit: int | None = None) -> bytes:
@@ -143,8 +149,17 @@ class LocalPath(Location):
             status = os.stat(self.path)
         return Entry(self, stat.S_ISDIR(status.st_mode), status.st_size, status.st_mtime, is_link)
 
-    def entries(self, limit: int | None = None) -> list[Entry]:
-        names = sorted(os.listdir(self.path))[:limit] if self.is_folder() else []
+    def entries(self, prefix: str = "") -> list[Entry]:
+        return self._entries(lambda item: item.name.startswith(prefix))
+
+    def folders(self) -> list[Entry]:
+        return self._entries(lambda item: os.path.isdir(item) if item.is_symlink() else item.is_dir())
+
+    def _entries(self, wanted: Callable[[os.DirEntry], bool]) -> list[Entry]:
+        try:
+            names = sorted(item.name for item in os.scandir(self.path) if wanted(item))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
         return [entry for name in names if (entry := (self / name).entry())]
 
     def read(self, limit: int | None = None) -> bytes:
@@ -203,7 +218,18 @@ class HadoopPath(Location):
         return self.java.getFileSystem(_hadoop_configuration())
 
     def _described(self, status: Any) -> Entry:
-        return Entry(self, status.isDirectory(), status.getLen(), status.getModificationTime() / 1000)
+        is_folder = status.isDirectory()
+        return Entry(
+            self, is_folder, status.getLen(), status.getModificationTime() / 1000, is_folder and self._is_link()
+        )
+
+    def _is_link(self) -> bool:
+        """A mount table can lead to a local disk, whose links Hadoop follows without a word."""
+        if self.path.startswith("viewfs:"):
+            with suppress(Py4JJavaError):  # a folder of the mount table itself
+                target = self.system.resolvePath(self.java).toUri()
+                return target.getScheme() == "file" and os.path.islink(target.getPath())
+        return False
 
     def entry(self) -> Entry | None:
         with suppress(FileNotFoundError), java_errors_as_python():
@@ -211,9 +237,12 @@ class HadoopPath(Location):
         return None
 
     @java_errors_as_python()
-    def entries(self, limit: int | None = None) -> list[Entry]:
-        statuses = self.system.listStatus(self.java) if self.is_folder() else []
-        found = [(self / status.getPath().getName())._described(status) for status in islice(statuses, limit)]
+    def entries(self, prefix: str = "") -> list[Entry]:
+        if not self.is_folder():
+            return []
+        wanted = [_jvm().org.apache.hadoop.fs.GlobFilter(f"{prefix}*")] if prefix else []
+        statuses = self.system.listStatus(self.java, *wanted)
+        found = [(self / status.getPath().getName())._described(status) for status in statuses]
         return sorted(found, key=lambda entry: entry.location.path)
 
     @java_errors_as_python()

@@ -84,3 +84,35 @@ def test_runs_that_cannot_be_summed_are_refused(spark, days, trained, tmp_path):
     with pytest.raises(UserError, match="different --segmenter"):
         train(days, output, segmenter="jieba")
     assert not output.exists()
+
+
+def test_runs_that_share_most_of_ones_documents_are_refused(spark, days, tmp_path):
+    count(frame(spark, corpus()[1:300]), tmp_path / "less-one", **SEGMENTED)
+    count(frame(spark, corpus() + corpus(3000, seed=3)), tmp_path / "month", **SEGMENTED)
+    for name in ("less-one", "month"):
+        with pytest.raises(UserError, match="counted twice") as refusal:
+            (select if name == "month" else train)([days, tmp_path / name], tmp_path / "out")
+        assert str(tmp_path / name) in str(refusal.value) and str(days / "01") in str(refusal.value)
+
+
+def test_the_repeats_of_a_feed_are_summed_with_a_note(spark, days, tmp_path):
+    count(frame(spark, corpus()[:40] + corpus(60, seed=4)), tmp_path / "next", **SEGMENTED)
+    run = select([days, tmp_path / "next"], tmp_path / "terms")
+    assert run.manifest["documents"]["used"] == 500
+    assert "40 of the 100 texts" in run.manifest["notes"][0]
+
+
+def test_leftovers_and_damaged_days_do_not_block_their_parent(days, tmp_path):
+    parent, damaged = shutil.copytree(days, tmp_path / "counts"), ["emptied", "half", "lost"]
+    for number in range(9):
+        (parent / f"00{number}").mkdir()
+        (parent / f"00{number}" / "_SUCCESS").touch()
+    for name in damaged:
+        shutil.copytree(days / "02", parent / name)
+    (parent / "lost" / "manifest.json").unlink()
+    (parent / "emptied" / "manifest.json").write_text("")
+    shutil.rmtree(parent / "half" / "documents")
+    (parent / "latest").symlink_to(parent / "02")
+    run = train(parent, tmp_path / "run", **TEXTBOOK)
+    assert run.manifest["documents"]["used"] == 400
+    assert all(f"/{name} is damaged" in note for name, note in zip(damaged, run.manifest["notes"], strict=True))

@@ -1,14 +1,13 @@
 """A run is complete or visibly not, whatever happens to its job."""
 
 import json
-import os
 import shutil
-import time
 
 import pytest
+from parents import abandon, begin, current, finish, publish
 from samples import SEGMENTED, TEXTBOOK, corpus, frame, manifest, snapshot, verdicts
 
-from textcat_spark import GateError, UserError, evaluate, load_model, open_run, predict, train
+from textcat_spark import GateError, UserError, evaluate, load_model, predict, train
 from textcat_spark.runs import lock
 from textcat_spark.runs.history import prune
 from textcat_spark.runs.publication import Publication
@@ -17,38 +16,6 @@ from textcat_spark.storage.locations import LocalPath, locate
 
 class Killed(BaseException):
     pass
-
-
-def begin(folder, name, overwrite=True):
-    publication = Publication(locate(folder), "train", name, overwrite)
-    for file in ("model/a", "model/b", "metrics.json"):
-        (publication.staging / file).write(name.encode())
-    return publication
-
-
-def finish(publication, name, passed=True):
-    heading = {"format": "textcat-spark", "format_version": 1, "command": "train", "run_id": name}
-    publication.publish(heading | {"finished": f"{time.time():.6f}", "passed": passed})
-    publication.close()
-
-
-def publish(folder, name, passed=True, overwrite=True):
-    finish(begin(folder, name, overwrite), name, passed)
-
-
-def abandon(publication):
-    """As if its process had died an hour ago."""
-    held = publication._lock
-    held._released.set()
-    held._heart.join()
-    if held.held:
-        os.utime(held._file.path, (time.time() - 3600,) * 2)
-
-
-def current(folder):
-    run = open_run(folder)
-    assert {(run.part("model") / name).read() for name in "ab"} == {run.run_id.encode()}
-    return run.run_id
 
 
 @pytest.mark.parametrize("earlier", [True, False])
@@ -84,7 +51,12 @@ def test_a_kill_at_any_step_leaves_a_whole_run_and_the_retry_succeeds(tmp_path, 
         outcomes.add(outcome)
         publish(folder, "retry", overwrite=outcome is not None)
         assert current(folder) == "retry"
-        assert sorted(path.name for path in folder.iterdir()) == ["manifest.json", "metrics.json", "model"]
+        assert sorted(path.name for path in folder.iterdir()) == [
+            "_textcat-spark-train-retry",
+            "manifest.json",
+            "metrics.json",
+            "model",
+        ]
     assert outcomes == {"old" if earlier else None, "new"}
 
 
@@ -170,12 +142,12 @@ def test_damaged_and_newer_runs_are_refused_by_name(trained, tmp_path):
         data[len(data) // 2] ^= 255
         path.write_bytes(data)
 
-    newer = json.dumps(manifest(trained) | {"format_version": 2})
+    newer = json.dumps(manifest(trained) | {"format_version": 3})
     for name, harm, message in [
-        ("newer", lambda run: (run / "manifest.json").write_text(newer), "has format version 2"),
+        ("newer", lambda run: (run / "manifest.json").write_text(newer), "has format version 3"),
         ("cut", lambda run: (run / "manifest.json").write_text("{"), "is damaged: manifest.json"),
         ("lost", lambda run: (run / "model" / "text.json").unlink(), "is damaged: model/text.json is missing"),
-        ("flipped", lambda run: flip(run / "model" / "classifier.npz"), "is damaged: its model"),
+        ("flipped", lambda run: flip(run / "model" / "classifier.npz"), "is damaged: model/classifier.npz"),
     ]:
         harm(shutil.copytree(trained, tmp_path / name))
         with pytest.raises(UserError, match=f"{name} {message}"):
@@ -194,3 +166,40 @@ def test_everything_works_on_another_hadoop_file_system(spark, trained, tmp_path
     assert verdicts(tmp_path / "m [1] 100%" / "01") == verdicts(trained)
     measured = evaluate(f"{root}/m [1] 100%", f"{root}/corpus.parquet", f"{root}/out")
     assert measured.table("predictions").where(f"run_id = '{run.run_id}'").count() == 400
+
+
+def test_overwriting_keeps_the_users_files_and_never_writes_over_one(tmp_path):
+    publish(tmp_path, "old")
+    mine = ["model/mine.txt", "report.html", "results/mine.csv"]
+    for name in mine:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("mine")
+    publish(tmp_path, "new")
+    assert current(tmp_path) == "new"
+    before, clashing = snapshot(tmp_path), begin(tmp_path, "clash")
+    (clashing.staging / "report.html").write(b"ours")
+    with pytest.raises(UserError, match="html is in the way"):
+        finish(clashing, "clash")
+    clashing.close()
+    assert snapshot(tmp_path) == before and all(before[tmp_path / name] == b"mine" for name in mine)
+
+
+def test_a_link_inside_a_run_is_not_followed(tmp_path):
+    publish(tmp_path / "run", "old")
+    (tmp_path / "run" / "model").rename(tmp_path / "moved")
+    (tmp_path / "run" / "model").symlink_to(tmp_path / "moved")
+    before, publication = snapshot(tmp_path / "moved"), begin(tmp_path / "run", "new")
+    with pytest.raises(UserError, match="model is in the way"):
+        finish(publication, "new")
+    publication.close()
+    assert snapshot(tmp_path / "moved") == before and current(tmp_path / "run") == "old"
+
+
+def test_failed_gates_replace_each_other_and_a_good_run_clears_them(tmp_path):
+    publish(tmp_path, "good")
+    (tmp_path / "metrics.json").unlink()  # its model is still good
+    for name in ("bad", "worse"):
+        publish(tmp_path, name, passed=False)
+        assert (current(tmp_path), manifest(tmp_path / "_failed")["run_id"]) == ("good", name)
+    publish(tmp_path, "better")
+    assert len(list(tmp_path.iterdir())) == 4 and current(tmp_path) == "better"

@@ -1,0 +1,51 @@
+"""Runs that a release wrote must open in every later one. Never rewrite tests/stored/: add a folder to it."""
+
+import json
+import shutil
+
+import pytest
+from samples import ROOT, SAMPLE, snapshot, stored_counts, table
+
+from textcat_spark import UserError, count, load_model, open_run, select, train
+
+VERSIONS = pytest.mark.parametrize("stored", sorted((ROOT / "tests" / "stored").iterdir()), ids=lambda path: path.name)
+
+
+@VERSIONS
+@pytest.mark.parametrize("classifier", ["nb", "knn", "c45", "linear"])
+def test_a_model_gives_the_answers_that_it_gave_when_it_was_stored(spark, stored, classifier):
+    expected = json.loads((stored / "answers.json").read_text("utf-8"))
+    found = load_model(stored / classifier).predict(expected["texts"], explain=True)
+    for answer, then in zip(found, expected[classifier], strict=True):
+        assert answer == then | {"probability": pytest.approx(then["probability"], abs=1e-6)}
+
+
+@VERSIONS
+def test_a_count_run_still_selects_and_trains(spark, stored, tmp_path):
+    chosen = select(stored / "count", tmp_path / "terms", top_k=40)
+    assert table(chosen, "vocabulary") == table(stored / "select", "vocabulary")
+    run = train(stored / "count", tmp_path / "run", vocabulary=stored / "select", test_fraction=0)
+    assert stored_counts(run) == stored_counts(stored / "count")
+    assert open_run(stored / "nb").table("vocabulary").count() == 40
+
+
+@VERSIONS
+def test_old_runs_are_overwritten_pruned_and_mended_like_new_ones(spark, stored, tmp_path):
+    for name in ("2027-01-01", "2027-01-02", "2027-01-03"):
+        shutil.copytree(stored / "count", tmp_path / name)
+    (tmp_path / "2027-01-01" / "counts" / "mine.txt").write_text("mine")
+    (tmp_path / "2027-01-02" / "_staging-20270102T020000Z-0123abcd" / "counts").mkdir(parents=True)
+    (tmp_path / "2027-01-03" / "manifest.json").write_text("")
+    run = count(SAMPLE, tmp_path / "2027-01-03", overwrite=True, keep_runs=1)
+    left = {str(path.relative_to(tmp_path)) for path, data in snapshot(tmp_path).items() if data is not False}
+    ours = {"manifest.json", f"_textcat-spark-count-{run.run_id}", *run.manifest["files"]}
+    assert left == {"2027-01-01/counts/mine.txt", *(f"2027-01-03/{path}" for path in ours)}
+
+
+@VERSIONS
+def test_an_old_run_with_zeroed_documents_is_damaged(spark, stored, tmp_path):
+    file = next((shutil.copytree(stored / "count", tmp_path / "count") / "documents").iterdir())
+    data = file.read_bytes()
+    file.write_bytes(data[: len(data) // 2] + bytes(512) + data[len(data) // 2 + 512 :])
+    with pytest.raises(UserError, match=f"is damaged: documents/{file.name}"):
+        train(tmp_path / "count", tmp_path / "run")

@@ -1,0 +1,233 @@
+"""A run's files. Each is hashed as it is written, and checked as it is read, before anything parses it."""
+
+import json
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+from pyspark import TaskContext
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StructField, StructType
+
+from textcat_spark.core.batching import batched
+from textcat_spark.core.parts import Parts
+from textcat_spark.engine.frames import Tables, to_frame
+from textcat_spark.engine.rdd import TaskTotals, cores, from_frame, spread
+from textcat_spark.errors import DamagedRun, UserError
+from textcat_spark.storage import hadoop
+from textcat_spark.storage.locations import LocalPath, Location
+
+T = TypeVar("T")
+
+DRAFTS = "_drafts"
+_FILE_BYTES = 32 << 20  # a file is in memory whole while it is hashed
+_TASK_BYTES = 64 << 20
+_REPETITIVE = ["source", "label", "prediction", "run_id", "reason"]
+
+
+def checksum(data: bytes | pa.Buffer) -> str:
+    return xxhash.xxh3_64_hexdigest(data)
+
+
+def to_json(value: Any) -> bytes:
+    # A path that is not valid Unicode must not fail the run at its last step.
+    return json.dumps(value, ensure_ascii=False, indent=1, allow_nan=False).encode(errors="replace")
+
+
+def file_sizes(folder: Location, name: str = "") -> dict[str, int]:
+    """The files at `name`, by path within the folder. Hidden ones come and go when a run is copied."""
+    entry = (folder / name if name else folder).entry()
+    sizes = {file.location.within(folder): file.size for file in (entry.files() if entry else [])}
+    return {path: size for path, size in sizes.items() if not re.search("(^|/)[._]", path)}
+
+
+@dataclass(frozen=True)
+class Writer:
+    folder: Location
+    token: str  # in every table's file names, so that a lazy reader cannot meet a later run's rows under them
+    checksums: dict[str, str] = field(default_factory=dict)
+
+    def write(self, name: str, data: bytes) -> None:
+        (self.folder / name).write(data)
+        self.checksums[name] = checksum(data)
+
+    def small_table(self, name: str, table: pa.Table) -> None:
+        """From the driver, which saves a Spark job."""
+        data = pa.BufferOutputStream()
+        pq.write_table(table, data, write_page_checksum=True)
+        self.write(self._part(name, 0), data.getvalue().to_pybytes())
+
+    def large_table(
+        self, name: str, tables: Parts[pa.Table], schema: pa.Schema, carried: Sequence[StructField] = ()
+    ) -> None:
+        """From the executors. `carried` columns came from Spark, and only it can write them back untouched."""
+        if carried:
+            return as_frame(tables, schema, carried).write.parquet((self.folder / name).uri)
+        files = tables.map_partitions(lambda items: _parquet_files(items, schema))
+        drafts = self.folder / DRAFTS / name
+        written = (_write_to_disk if isinstance(drafts, LocalPath) else _write_through_hadoop)(files, drafts)
+        if not written:
+            return self.small_table(name, schema.empty_table())
+        parts = {self._part(name, number): each for number, each in enumerate(written)}
+        (self.folder / name).make_folder()
+        with ThreadPoolExecutor(16) as pool:  # on an object store each is a copy
+            list(pool.map(lambda part: parts[part][0].move(self.folder / part), parts))
+        self.checksums.update({part: digest for part, (_, digest) in parts.items()})
+
+    def _part(self, name: str, number: int) -> str:
+        return f"{name}/part-{number:05}-{self.token}.parquet"
+
+
+def as_frame(tables: Parts[pa.Table], schema: pa.Schema, carried: Sequence[StructField]) -> DataFrame:
+    names = [column.name for column in carried]
+
+    def typed(items: Iterator[pa.Table]) -> Tables:
+        for table in items:
+            own = table.select(schema.names).cast(schema)
+            yield pa.table([*own.columns, *table.select(names).columns], [*schema.names, *names])
+
+    return to_frame(tables, typed, StructType([*from_arrow_schema(schema), *carried]))
+
+
+def _parquet_files(tables: Iterator[pa.Table], schema: pa.Schema) -> Iterator[pa.Buffer]:
+    filled = filter(len, tables)
+    for first in filled:
+        data, table = pa.BufferOutputStream(), first
+        with pq.ParquetWriter(data, schema, use_dictionary=_REPETITIVE, write_page_checksum=True) as writer:
+            while table is not None:
+                writer.write_table(table.select(schema.names).cast(schema))
+                table = next(filled, None) if data.tell() < _FILE_BYTES else None
+        yield data.getvalue()
+
+
+def _task() -> TaskContext:
+    context = TaskContext.get()
+    assert context is not None
+    return context
+
+
+def _write_to_disk(files: Parts[pa.Buffer], drafts: Location) -> list[tuple[Location, str]]:
+    """Each attempt at a task writes drafts of its own, and Spark returns those of the attempts that it accepted."""
+
+    def task(contents: Iterator[pa.Buffer]) -> Iterator[tuple[Location, str]]:
+        for number, data in enumerate(contents):
+            draft = drafts / f"{_task().taskAttemptId()}-{number}"
+            with open(draft.path, "wb") as file:
+                file.write(data)
+            yield draft, checksum(data)
+
+    drafts.make_folder()
+    return files.map_partitions(task).collect()
+
+
+def _write_through_hadoop(files: Parts[pa.Buffer], drafts: Location) -> list[tuple[Location, str]]:
+    """Spark's text writer passes any bytes on, and ends each with a separator: here, parquet's closing mark."""
+    totals = TaskTotals[list[tuple[int, int, str]]]()
+
+    def rows(contents: Iterator[pa.Buffer]) -> Tables:
+        digests = []
+        for data in contents:
+            digests.append((_task().partitionId(), data.size, checksum(data)))
+            yield pa.table({"content": [data[:-4].to_pybytes()]})
+        totals.report(digests)
+
+    frame = to_frame(files, rows, "content binary").selectExpr("cast(content as string)")
+    frame.write.option("maxRecordsPerFile", 1).text(drafts.uri, compression="none", lineSep="PAR1")
+    entries = [entry for entry in drafts.entries("part-") if entry.size]
+    entries.sort(key=lambda entry: [int(n) for n in re.findall(r"(?:^part-|-c(?=\d+\.))(\d+)", entry.location.name)])
+    digests = [digest for task in sorted(totals.collect(files.partitions)) for digest in task]
+    if [entry.size for entry in entries] != [size for _, size, _ in digests]:
+        raise RuntimeError(f"Spark did not commit the files that its tasks made in {drafts}. Run the job again.")
+    return [(entry.location, digest) for entry, (*_, digest) in zip(entries, digests, strict=True)]
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    folder: Location
+    path: str
+    size: int
+    checksum: str | None
+
+    @property
+    def location(self) -> Location:
+        return self.folder / self.path
+
+    @contextmanager
+    def parsing(self, data: bytes | None = None) -> Iterator[bytes]:
+        """Its checked content. A failure to parse it is damage too, which is all that shows without a checksum."""
+        try:
+            data = self.location.read() if data is None else data
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            raise DamagedRun.of(self.folder, f"{self.path} is missing") from None
+        changed = DamagedRun.of(self.folder, f"{self.path} is not as it was written")
+        if len(data) != self.size or self.checksum not in (None, checksum(data)):
+            raise changed
+        try:
+            yield data
+        except (UserError, MemoryError):
+            raise
+        except (ValueError, LookupError, TypeError, OSError, pa.ArrowException, zipfile.BadZipFile) as error:
+            raise changed from error
+
+
+@dataclass(frozen=True)
+class Reader:
+    folder: Location
+    sizes: Mapping[str, int]
+    checksums: Mapping[str, str]
+
+    def files(self, name: str = "") -> list[StoredFile]:
+        """The files that were written at `name`, all of which are still there, at their size."""
+        paths = sorted(path for path in self.sizes if not name or f"{path}/".startswith(f"{name}/"))
+        tops = {name or path.partition("/")[0] for path in paths}
+        found = {path: size for top in tops for path, size in file_sizes(self.folder, top).items()}
+        for path in paths:
+            if found.get(path) != self.sizes[path]:
+                cause = "not as it was written" if path in found else "missing"
+                raise DamagedRun.of(self.folder, f"{path} is {cause}")
+        if not paths:
+            raise UserError(f"The run {self.folder} has no {name}. Give a run of a command that writes it.")
+        return [StoredFile(self.folder, path, self.sizes[path], self.checksums.get(path)) for path in paths]
+
+    def read(self, name: str, parse: Callable[[bytes], T]) -> T:
+        with self.files(name)[0].parsing() as data:
+            return parse(data)
+
+    def small_table(self, name: str) -> pa.Table:
+        return self.read(name, lambda data: _opened(data).read(use_threads=False))
+
+
+def _opened(data: bytes) -> pq.ParquetFile:
+    return pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
+
+
+def read_large_table(files: list[StoredFile], parse: Callable[[StoredFile, pq.ParquetFile], Iterable[T]]) -> Parts[T]:
+    """What `parse` makes of each file, on the executors."""
+
+    def read(file: StoredFile, fetched: bytes | None = None) -> Iterator[T]:
+        with file.parsing(fetched) as data:
+            yield from parse(file, _opened(data))
+
+    def read_fetched(batch: pa.RecordBatch) -> Iterator[T]:
+        for path, data in zip(batch["path"].to_pylist(), batch["content"], strict=True):
+            yield from read(remote[path], data.as_py())
+
+    remote = {file.location.path: file for file in files if not isinstance(file.folder, LocalPath)}
+    on_disk = [file for file in files if isinstance(file.folder, LocalPath)]
+    task_bytes = min(_TASK_BYTES, sum(file.size for file in files) * 9 // 8 // cores() + 1)
+    sources = []
+    if on_disk:
+        sources.append(spread(list(batched(on_disk, lambda file: file.size, task_bytes))).flat_map(iter).flat_map(read))
+    if remote:
+        patterns = [file.location.pattern for file in remote.values()]
+        frame = hadoop.reader(task_bytes).load(patterns, "binaryFile", recursiveFileLookup=True)
+        sources.append(from_frame(hadoop.adopted(frame.select("path", "content"))).flat_map(read_fetched))
+    return sources[0].union(sources[1]) if sources[1:] else sources[0]
