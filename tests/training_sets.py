@@ -26,7 +26,7 @@ def in_task(values, labels, n_classes=None):
 
 def partitioned(data, monkeypatch, task_bytes, spark=None):
     """`data` in uneven parts, one of them empty, with tasks that hold only `task_bytes`."""
-    for module in ("examples", "selection.roughset", "classifiers.c45.documents"):
+    for module in ("core.examples", "selection.roughset", "classifiers.c45.nodes"):
         monkeypatch.setattr(f"textcat_spark.{module}.TASK_BYTES", task_bytes)
     [whole] = data.parts.collect()
     order = np.random.default_rng(0).permutation(len(whole))

@@ -10,6 +10,7 @@ from sparse_dot_topn import sp_matmul_topn
 
 from textcat_spark.classifiers.base import ShardedClassifier, linear_support
 from textcat_spark.core.arrays import row_numbers, unit_rows
+from textcat_spark.core.batching import batched
 from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.parts import Parts
 from textcat_spark.settings import FitSettings
@@ -50,16 +51,9 @@ class NearestNeighbours(ShardedClassifier):
 
 
 def _sharded(parts: Iterator[Examples]) -> Iterator[Examples]:
-    pending: list[Examples] = []
-    for part in parts:
-        for start in range(0, len(part), _SHARD_DOCUMENTS):
-            piece = part.take(np.arange(start, min(start + _SHARD_DOCUMENTS, len(part))))
-            if sum(map(len, pending)) + len(piece) > _SHARD_DOCUMENTS:
-                yield Examples.stack(pending)
-                pending = []
-            pending.append(piece)
-    if pending:
-        yield Examples.stack(pending)
+    step = _SHARD_DOCUMENTS
+    pieces = (part.take(np.arange(i, min(i + step, len(part)))) for part in parts for i in range(0, len(part), step))
+    return map(Examples.stack, batched(pieces, len, step))
 
 
 def nearest_in(shard: Examples, queries: sparse.csr_array, k: int) -> np.ndarray:

@@ -62,13 +62,13 @@ def _one_against_rest(data: TrainingSet, strength: float) -> np.ndarray:
     present = np.flatnonzero(data.class_sizes)
     to_solve = present if len(present) > 2 else present[1:]
     n_classes = data.n_classes
-    totals = data.parts.map(lambda part: _Totals.of(part, n_classes)).reduce(_Totals.merge)
+    moments = data.parts.map(lambda part: _Moments.of(part, n_classes)).reduce(_Moments.merge)
     # One class has the fewest documents inside its margin, but over partitions it pays more to save passes.
     size = 1 if isinstance(data.parts, LocalParts) else min(BATCH_CLASSES, 1 + BATCH_WEIGHTS // len(solution))
     for first in range(0, len(to_solve), size):
         classes = to_solve[first : first + size]
-        scales = _scales(totals, classes, data.n_documents)
-        start = _first_guess(totals, classes, data.class_sizes, scales)
+        scales = _scales(moments, classes, data.n_documents)
+        start = _first_guess(moments, classes, data.class_sizes, scales)
         solution[:, classes] = _Problem(data.parts, classes, scales / np.sqrt(strength)).solve(start)
     if len(present) == 2:
         solution[:, present[0]] = -solution[:, present[1]]
@@ -79,7 +79,7 @@ def _one_against_rest(data: TrainingSet, strength: float) -> np.ndarray:
     return solution
 
 
-class _Totals(NamedTuple):
+class _Moments(NamedTuple):
     holders: sparse.csr_array  # classes × terms: the documents with the term
     sums: sparse.csr_array  # classes × terms: the sum of its values
     all_holders: np.ndarray
@@ -87,31 +87,31 @@ class _Totals(NamedTuple):
     all_squares: np.ndarray
 
     @staticmethod
-    def of(part: Examples, n_classes: int) -> "_Totals":
+    def of(part: Examples, n_classes: int) -> "_Moments":
         vectors, by_class = part.vectors, one_hot(part.labels, n_classes).T.tocsr()
         holders = by_class @ with_values(vectors, (vectors.data > 0).astype(float))
         sums = by_class @ vectors
         squares = np.bincount(vectors.indices, np.square(vectors.data, dtype=float), vectors.shape[1])
-        return _Totals(holders, sums, holders.sum(axis=0), sums.sum(axis=0), squares)
+        return _Moments(holders, sums, holders.sum(axis=0), sums.sum(axis=0), squares)
 
-    def merge(self, other: "_Totals") -> "_Totals":
-        return _Totals(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+    def merge(self, other: "_Moments") -> "_Moments":
+        return _Moments(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
-def _scales(totals: _Totals, classes: np.ndarray, n_documents: int) -> np.ndarray:
+def _scales(moments: _Moments, classes: np.ndarray, n_documents: int) -> np.ndarray:
     """1 + |log-count ratio| for each term and each of `classes`, then a row of ones for the intercepts."""
-    holders = totals.holders[classes].toarray().T
-    inside, outside = holders + RATIO_SMOOTHING, totals.all_holders[:, None] - holders + RATIO_SMOOTHING
+    holders = moments.holders[classes].toarray().T
+    inside, outside = holders + RATIO_SMOOTHING, moments.all_holders[:, None] - holders + RATIO_SMOOTHING
     scales = 1 + np.abs(np.log(inside / inside.sum(axis=0) / (outside / outside.sum(axis=0))))
     # With scaled documents of mean square length 1, a strength means the same whatever the weighting.
-    lengths = np.sqrt(totals.all_squares @ np.square(scales) / n_documents)
+    lengths = np.sqrt(moments.all_squares @ np.square(scales) / n_documents)
     return np.vstack([scales / np.where(lengths > 0, lengths, 1), np.ones(len(classes))])
 
 
-def _first_guess(totals: _Totals, classes: np.ndarray, sizes: np.ndarray, scales: np.ndarray) -> np.ndarray:
+def _first_guess(moments: _Moments, classes: np.ndarray, sizes: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """Weights that score a class's mean document 1 and the others' −1. Starting here saves a third."""
-    sums = totals.sums[classes].toarray().T
-    inside, outside = sums / sizes[classes], (totals.all_sums[:, None] - sums) / (sizes.sum() - sizes[classes])
+    sums = moments.sums[classes].toarray().T
+    inside, outside = sums / sizes[classes], (moments.all_sums[:, None] - sums) / (sizes.sum() - sizes[classes])
     direction = (inside - outside) * np.square(scales[:-1])
     # The floor keeps the guess small where the two means nearly coincide.
     weights = 2 * direction / np.maximum((direction * (inside - outside)).sum(axis=0), 1e-3)

@@ -4,22 +4,17 @@ A group is known by a 64-bit key: the sum of a random number for each (term, val
 Any task can work out a document's key, so the pieces of a group meet through a shuffle.
 """
 
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from textcat_spark.core.arrays import run_bounds
-from textcat_spark.core.examples import Examples
-from textcat_spark.core.parts import Parts
-
-T = TypeVar("T")
+from textcat_spark.core.examples import Examples, example_bytes
 
 
 @dataclass(frozen=True)
-class Rows:
+class KeyedRows:
     """Documents, or sums of documents of one group and class."""
 
     keys: np.ndarray
@@ -27,29 +22,35 @@ class Rows:
     sizes: np.ndarray  # documents in the row
     counts: sparse.csr_array  # how many of them have each (term, value)
 
-    def take(self, rows: np.ndarray) -> "Rows":
-        return Rows(self.keys[rows], self.labels[rows], self.sizes[rows], self.counts[rows])
+    @property
+    def nbytes(self) -> int:
+        return example_bytes(self.counts.nnz, len(self.keys))
+
+    def take(self, rows: np.ndarray) -> "KeyedRows":
+        return KeyedRows(self.keys[rows], self.labels[rows], self.sizes[rows], self.counts[rows])
 
     @staticmethod
-    def stack(pieces: list["Rows"]) -> "Rows":
+    def stack(pieces: list["KeyedRows"]) -> "KeyedRows":
         if len(pieces) == 1:
             return pieces[0]
-        return Rows(
+        return KeyedRows(
             np.concatenate([piece.keys for piece in pieces]),
             np.concatenate([piece.labels for piece in pieces]),
             np.concatenate([piece.sizes for piece in pieces]),
             sparse.vstack([piece.counts for piece in pieces], format="csr"),
         )
 
-    def summed(self) -> "Rows":
+    @staticmethod
+    def add(pieces: list["KeyedRows"]) -> "KeyedRows":
         """One row for each group and class, in that order."""
-        order = np.lexsort((self.labels, self.keys))
-        bounds = run_bounds(self.keys[order], self.labels[order])
+        rows = KeyedRows.stack(pieces)
+        order = np.lexsort((rows.labels, rows.keys))
+        bounds = run_bounds(rows.keys[order], rows.labels[order])
         first, adder = order[bounds[:-1]], _adder(order, bounds)
-        return Rows(self.keys[first], self.labels[first], adder @ self.sizes, adder @ self.counts)
+        return KeyedRows(rows.keys[first], rows.labels[first], adder @ rows.sizes, adder @ rows.counts)
 
     def group_adder(self) -> sparse.csr_array:
-        """The groups × rows matrix that adds up each group's classes. The rows must be summed."""
+        """The groups × rows matrix that adds up each group's classes. The rows must come from `add`."""
         return _adder(np.arange(len(self.keys)), run_bounds(self.keys))
 
 
@@ -67,11 +68,11 @@ class Coding:
         entries = (np.ones(counts.nnz, np.int64), counts.indices * self.bins + values - 1, counts.indptr)
         return replace(part, vectors=sparse.csr_array(entries, shape=(len(part), self.addends.size)))
 
-    def rows(self, part: Examples, terms: np.ndarray) -> Rows:
+    def rows(self, part: Examples, terms: np.ndarray) -> KeyedRows:
         """Encoded documents, keyed by their values of `terms`. The sums wrap around."""
         addends = np.zeros_like(self.addends)
         addends[terms] = self.addends[terms]
-        return Rows(part.vectors @ addends.ravel(), part.labels, np.ones(len(part), np.int64), part.vectors)
+        return KeyedRows(part.vectors @ addends.ravel(), part.labels, np.ones(len(part), np.int64), part.vectors)
 
     def by_term(self, per_column: np.ndarray) -> np.ndarray:
         return per_column.reshape(self.n_terms, self.bins).sum(axis=1)
@@ -80,17 +81,6 @@ class Coding:
         """Rows × terms: the counts whatever the value."""
         columns = np.arange(self.addends.size)
         return counts @ _adder(columns, np.arange(self.n_terms + 1) * self.bins).T
-
-
-def bring_together(parts: Parts[Rows], function: Callable[[Rows], T]) -> Parts[T]:
-    """Apply `function` to batches of rows, each of which has all the rows of its keys."""
-    buckets = parts.partitions
-
-    def deal(rows: Rows) -> Iterator[tuple[int, Rows]]:
-        for bucket in range(buckets):
-            yield bucket, rows if buckets == 1 else rows.take(np.flatnonzero(rows.keys % buckets == bucket))
-
-    return parts.flat_map(deal).shuffle(buckets, lambda _, pieces: function(Rows.stack(list(pieces))))
 
 
 def _adder(rows: np.ndarray, bounds: np.ndarray) -> sparse.csr_array:

@@ -6,11 +6,11 @@ documents, and the driver sees one number for each term.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
-from typing import NamedTuple, TypeVar
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,10 +18,8 @@ from scipy import sparse
 from textcat_spark.core.arrays import row_numbers
 from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.parts import TASK_BYTES, Parts
-from textcat_spark.selection.groups import Coding, Rows, bring_together
+from textcat_spark.selection.groups import Coding, KeyedRows
 from textcat_spark.settings import ReductionSettings
-
-T = TypeVar("T")
 
 # The search for the core makes a row of every entry, so it takes the terms in batches of about this many.
 CORE_ENTRIES = 4_000_000
@@ -45,7 +43,7 @@ def _reduce(counts: TrainingSet, settings: ReductionSettings) -> Reduct:
     table = replace(counts, parts=counts.parts.map(coding.encode))
     every_term = np.arange(table.n_terms)
     all_pairs = (table.n_documents**2 - sum(int(size) ** 2 for size in table.class_sizes)) // 2
-    discernible = all_pairs - sum(_over_groups(table, coding, every_term, _conflicts).collect())
+    discernible = all_pairs - sum(_groups(table, coding, every_term).map(_conflicts).collect())
     wanted = math.ceil(Fraction(str(settings.reduce_share)) * discernible)  # in floats, 0.55 × 100 > 55
     terms, pairs = np.array(_johnson(table, coding, [], wanted), np.int64).reshape(-1, 2).T
     # Any set of terms that tells every pair apart includes the core.
@@ -53,15 +51,13 @@ def _reduce(counts: TrainingSet, settings: ReductionSettings) -> Reduct:
     return Reduct(terms, pairs, _core(table, coding, candidates), discernible)
 
 
-def _over_groups(table: TrainingSet, coding: Coding, terms: np.ndarray, job: Callable[[Rows], T]) -> Parts[T]:
-    """Apply `job` to the summed rows of the groups that `terms` make."""
+def _groups(table: TrainingSet, coding: Coding, terms: np.ndarray) -> Parts[KeyedRows]:
+    """The summed rows of the groups that `terms` make."""
     rows = table.parts.map(lambda part: coding.rows(part, terms))
-    if rows.partitions > 1:
-        rows = rows.map(Rows.summed)  # far less to shuffle, and no group is too large for a task
-    return bring_together(rows, lambda whole: job(whole.summed()))
+    return rows.reduce_by_key(attrgetter("keys"), KeyedRows.add, table.n_bytes)
 
 
-def _conflicts(rows: Rows) -> int:
+def _conflicts(rows: KeyedRows) -> int:
     """Pairs of documents in the same group and of different classes: Σ (size² − Σ_c size_c²) / 2."""
     return int(np.square(rows.group_adder() @ rows.sizes).sum() - np.square(rows.sizes).sum()) // 2
 
@@ -94,7 +90,7 @@ class Survey(NamedTuple):
         )
 
 
-def _survey(rows: Rows, coding: Coding, n_classes: int) -> Survey:
+def _survey(rows: KeyedRows, coding: Coding, n_classes: int) -> Survey:
     adder = rows.group_adder()
     rivals = np.repeat(adder @ rows.sizes, np.diff(adder.indptr)) - rows.sizes
     same_value = coding.by_term(_conflicts_by_column(rows.counts, adder))
@@ -114,7 +110,7 @@ def _johnson(table: TrainingSet, coding: Coding, taken: list[int], wanted: int) 
     n_classes = table.n_classes
     while wanted > 0:
         terms = np.array(taken, np.int64)
-        surveys = _over_groups(table, coding, terms, lambda rows: _survey(rows, coding, n_classes))
+        surveys = _groups(table, coding, terms).map(lambda rows: _survey(rows, coding, n_classes))
         survey = surveys.reduce(Survey.merge)
         best = int(survey.gains.argmax())
         steps.append((best, int(survey.gains[best])))
@@ -129,13 +125,14 @@ def _johnson(table: TrainingSet, coding: Coding, taken: list[int], wanted: int) 
 
 
 def _without_settled(table: TrainingSet, coding: Coding, terms: np.ndarray) -> Parts[Examples]:
-    def still_open(documents: Rows) -> Examples:
+    def still_open(documents: KeyedRows) -> Examples:
         _, groups = np.unique(documents.keys, return_inverse=True)
         lowest, highest = _ranges(groups, documents.labels, len(groups))
         kept = documents.take(np.flatnonzero((lowest < highest)[groups]))
         return Examples(kept.counts, kept.labels, kept.keys.view(np.uint64))
 
-    return bring_together(table.parts.map(lambda part: coding.rows(part, terms)), still_open)
+    rows = table.parts.map(lambda part: coding.rows(part, terms))
+    return rows.reduce_by_key(attrgetter("keys"), KeyedRows.stack, table.n_bytes).map(still_open)
 
 
 def _core(table: TrainingSet, coding: Coding, candidates: np.ndarray) -> np.ndarray:
@@ -143,13 +140,16 @@ def _core(table: TrainingSet, coding: Coding, candidates: np.ndarray) -> np.ndar
 
     def among(terms: np.ndarray) -> list[np.ndarray]:
         variants = table.parts.map(lambda part: _variants(part, coding, terms))
-        return bring_together(variants, lambda rows: _sole_differences(rows, coding.bins)).collect()
+        together = variants.reduce_by_key(attrgetter("keys"), KeyedRows.stack, 3 * table.n_bytes // n_batches)
+        return together.map(lambda rows: _sole_differences(rows, coding.bins)).collect()
 
-    batches = np.array_split(candidates, 1 + table.n_entries // (CORE_ENTRIES * table.parts.partitions))
-    return np.unique(np.concatenate([found for batch in batches for found in among(batch)]))
+    n_batches = 1 + table.n_entries // (CORE_ENTRIES * table.parts.partitions)
+    return np.unique(
+        np.concatenate([found for batch in np.array_split(candidates, n_batches) for found in among(batch)])
+    )
 
 
-def _variants(part: Examples, coding: Coding, terms: np.ndarray) -> Rows:
+def _variants(part: Examples, coding: Coding, terms: np.ndarray) -> KeyedRows:
     """Each document's key with an empty row, then its key without each of `terms` with that one entry."""
     keys = coding.rows(part, np.arange(coding.n_terms)).keys
     wanted = np.repeat(np.isin(np.arange(coding.n_terms), terms), coding.bins)
@@ -158,7 +158,7 @@ def _variants(part: Examples, coding: Coding, terms: np.ndarray) -> Rows:
     columns = part.vectors.indices[entries]
     bounds = np.concatenate([np.zeros(len(part), np.int64), np.arange(len(entries) + 1)])
     ones = np.ones(len(part) + len(entries), np.int8)
-    return Rows(
+    return KeyedRows(
         np.concatenate([keys, keys[owners] - coding.addends.ravel()[columns]]),
         np.concatenate([part.labels, part.labels[owners]]),
         ones,
@@ -166,7 +166,7 @@ def _variants(part: Examples, coding: Coding, terms: np.ndarray) -> Rows:
     )
 
 
-def _sole_differences(variants: Rows, bins: int) -> np.ndarray:
+def _sole_differences(variants: KeyedRows, bins: int) -> np.ndarray:
     """Documents that agree on all but one term meet under one key: empty rows are those that lack it."""
     _, groups, sizes = np.unique(variants.keys, return_inverse=True, return_counts=True)
     shared = sizes[groups] > 1

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
-from textcat_spark.classifiers.c45.documents import Documents
+from textcat_spark.classifiers.c45.nodes import Node
 from textcat_spark.classifiers.c45.splits import can_split
-from textcat_spark.classifiers.c45.tree import Split, Tree, rounded
+from textcat_spark.classifiers.c45.tree import Condition, Tree, rounded
 from textcat_spark.core.examples import TrainingSet
 
 CONFIDENCE = 0.25
@@ -32,7 +32,7 @@ Call = Generator[Any, Subtree, Subtree]
 
 
 def build_tree(data: TrainingSet) -> Tree:
-    tree = _run(_grow(Documents.of(data))).tree
+    tree = _run(_grow(Node.of(data))).tree
     return _with_seen_thresholds(tree, data)
 
 
@@ -59,53 +59,53 @@ def _run(call: Call) -> Subtree:
     return result
 
 
-def _finish_in_task(data: TrainingSet, procedure: Callable[[Documents], Call]) -> Subtree:
-    return data.iterate(lambda gathered: _run(procedure(Documents.of(gathered))))
+def _finish_in_task(data: TrainingSet, procedure: Callable[[Node], Call]) -> Subtree:
+    return data.iterate(lambda gathered: _run(procedure(Node.of(gathered))))
 
 
-def _leaf(documents: Documents) -> Subtree:
-    sizes = documents.class_sizes
+def _leaf(node: Node) -> Subtree:
+    sizes = node.class_sizes
     return Subtree(Tree.leaf(sizes), float(estimated_errors(sizes)), int(sizes.sum() - sizes.max()))
 
 
-def _grow(documents: Documents) -> Call:
-    """The pruned tree of `documents`. Pruning works upwards, so a node is pruned once it is grown."""
-    leaf = _leaf(documents)
-    if not can_split(documents.class_sizes):
+def _grow(node: Node) -> Call:
+    """The pruned tree of `node`. Pruning works upwards, so a node is pruned once it is grown."""
+    leaf = _leaf(node)
+    if not can_split(node.class_sizes):
         return leaf
-    if data := documents.for_one_task():
+    if data := node.for_one_task():
         return _finish_in_task(data, _grow)
-    split = documents.best_split()
+    split = node.best_split()
     if split is None:
         return leaf
-    sides = documents.divide(split)
+    sides = node.divide(split)
     low = yield _grow(sides[0])
     high = yield _grow(sides[1])
     grown_errors = low.grown_errors + high.grown_errors
     if grown_errors >= leaf.grown_errors:
         return leaf
-    pruned = yield _prune_root(documents, leaf, split, sides, (low, high))
+    pruned = yield _prune_root(node, leaf, split, sides, (low, high))
     return pruned._replace(grown_errors=grown_errors)
 
 
-def _prune(tree: Tree, documents: Documents) -> Call:
-    """Count `documents` afresh at each node of a raised tree, and prune it again."""
-    leaf = _leaf(documents)
+def _prune(tree: Tree, node: Node) -> Call:
+    """Count the node's documents afresh all through a raised tree, and prune it again."""
+    leaf = _leaf(node)
     if len(tree) == 1:
         return leaf
-    if data := documents.for_one_task():
+    if data := node.for_one_task():
         return _finish_in_task(data, lambda gathered: _prune(tree, gathered))
-    sides, branches = documents.divide(tree.split), tree.branches()
+    sides, branches = node.divide(tree.split), tree.branches()
     low = yield _prune(branches[0], sides[0])
     high = yield _prune(branches[1], sides[1])
-    return (yield _prune_root(documents, leaf, tree.split, sides, (low, high)))
+    return (yield _prune_root(node, leaf, tree.split, sides, (low, high)))
 
 
 def _prune_root(
-    documents: Documents,
+    node: Node,
     leaf: Subtree,
-    split: Split,
-    sides: tuple[Documents, Documents],
+    split: Condition,
+    sides: tuple[Node, Node],
     branches: tuple[Subtree, Subtree],
 ) -> Call:
     """Keep the split, or put a leaf in its place, or raise the branch with more documents."""
@@ -118,11 +118,11 @@ def _prune_root(
     if leaf.estimate <= min(kept, raised) + PRUNING_SLACK:
         return leaf
     if raised <= kept + PRUNING_SLACK:
-        return (yield _prune(branches[larger].tree, documents))
+        return (yield _prune(branches[larger].tree, node))
     return leaf._replace(tree=Tree.join(split, low.tree, high.tree), estimate=kept)
 
 
-def _estimate_with(branch: Subtree, newcomers: Documents) -> float:
+def _estimate_with(branch: Subtree, newcomers: Node) -> float:
     """The branch's estimated errors if it took in more documents. Only the leaves that they reach change."""
     leaves, added = newcomers.leaf_counts(branch.tree)
     counts = branch.tree.counts[leaves]

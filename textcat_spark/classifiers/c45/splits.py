@@ -4,11 +4,12 @@ Only values above zero are counted: the documents that lack a term are the rest 
 proportional to the counts that exist, however many terms and classes there are.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from textcat_spark.classifiers.c45.tree import Split, Value
+from textcat_spark.classifiers.c45.tree import Condition, Value
 from textcat_spark.core.arrays import run_bounds
 from textcat_spark.core.examples import Examples
 
@@ -31,7 +32,8 @@ def entry_keys(part: Examples, n_classes: int) -> np.ndarray:
     return cells << VALUE_BITS | VALUE_MASK - vectors.data.astype(Value, copy=False).view(np.int32)
 
 
-class Histogram(NamedTuple):
+@dataclass(frozen=True)
+class Histogram:
     keys: np.ndarray  # distinct entry keys, ascending
     counts: np.ndarray  # the documents with each
 
@@ -45,16 +47,20 @@ class Histogram(NamedTuple):
         counts = np.bincount(places, np.concatenate([piece.counts for piece in pieces]))
         return Histogram(keys, counts.astype(np.int64))
 
+    @property
+    def nbytes(self) -> int:
+        return self.keys.nbytes + self.counts.nbytes
+
     def terms(self, n_classes: int) -> np.ndarray:
         return (self.keys >> VALUE_BITS) // n_classes
 
-    def where(self, kept: np.ndarray) -> "Histogram":
+    def take(self, kept: np.ndarray) -> "Histogram":
         return Histogram(self.keys[kept], self.counts[kept])
 
     def without(self, subset: "Histogram") -> "Histogram":
         counts = self.counts.copy()
         counts[np.searchsorted(self.keys, subset.keys)] -= subset.counts
-        return Histogram(self.keys, counts).where(counts > 0)
+        return Histogram(self.keys, counts).take(counts > 0)
 
 
 class Candidates(NamedTuple):
@@ -93,21 +99,21 @@ def candidates(histogram: Histogram, class_sizes: np.ndarray) -> Candidates:
     return Candidates(terms[best], midpoints, bits / n, bits * UNITS / split_information[best])
 
 
-def choose(pieces: list[Candidates]) -> Split | None:
+def choose(pieces: list[Candidates]) -> Condition | None:
     """The highest gain ratio among the terms with at least the average gain; ties go to the earlier term."""
-    terms, thresholds, gains, ratios = (np.concatenate(column) for column in zip(*pieces, strict=True))
-    if len(terms) == 0:
+    if not any(len(piece.terms) for piece in pieces):
         return None
+    terms, thresholds, gains, ratios = (np.concatenate(column) for column in zip(*pieces, strict=True))
     ratios = np.where(gains >= gains.mean() - AVERAGE_SLACK, ratios, -1)
     tied = np.flatnonzero(ratios >= ratios.max() - NO_GAIN)
     best = tied[terms[tied].argmin()]
-    return Split(int(terms[best]), float(thresholds[best]))
+    return Condition(int(terms[best]), float(thresholds[best]))
 
 
 def _cuts(histogram: Histogram, class_sizes: np.ndarray) -> tuple[np.ndarray, ...]:
     """For a cut just under each value of each term: the term, the value, the documents above the cut, and
     Σ_c [f(high_c) + f(low_c) − f(size_c)], where f(n) = n log₂ n."""
-    keys, counts = histogram
+    keys, counts = histogram.keys, histogram.counts
     cells = keys >> VALUE_BITS
     terms = cells // len(class_sizes)
     labels = cells - terms * len(class_sizes)

@@ -19,7 +19,7 @@ def rounded(vectors: sparse.csr_array) -> sparse.csr_array:
     return with_values(vectors, vectors.data.astype(Value, copy=False))
 
 
-class Split(NamedTuple):
+class Condition(NamedTuple):
     """Documents whose value of `term` is above `threshold` go high, and the others low."""
 
     term: int
@@ -43,7 +43,7 @@ class Tree:
         return Tree(np.zeros(1, np.int64), np.full(1, -1.0), np.zeros(1, np.int64), class_sizes[None])
 
     @staticmethod
-    def join(split: Split, low: "Tree", high: "Tree") -> "Tree":
+    def join(split: Condition, low: "Tree", high: "Tree") -> "Tree":
         return Tree(
             np.concatenate([[split.term], low.terms, high.terms]),
             np.concatenate([[split.threshold], low.thresholds, high.thresholds]),
@@ -52,8 +52,8 @@ class Tree:
         )
 
     @property
-    def split(self) -> Split:
-        return Split(int(self.terms[0]), float(self.thresholds[0]))
+    def split(self) -> Condition:
+        return Condition(int(self.terms[0]), float(self.thresholds[0]))
 
     def branches(self) -> tuple["Tree", "Tree"]:
         def part(nodes: slice) -> Tree:

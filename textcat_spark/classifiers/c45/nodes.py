@@ -4,33 +4,32 @@ They are either in this task's memory or spread over partitions. Both kinds give
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from textcat_spark.classifiers.c45.splits import Histogram, candidates, choose, entry_keys
-from textcat_spark.classifiers.c45.tree import Split, Tree, Value, rounded
+from textcat_spark.classifiers.c45.tree import Condition, Tree, Value, rounded
 from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.parts import TASK_BYTES, LocalParts, Parts
 
 
-class Documents(ABC):
+class Node(ABC):
     class_sizes: np.ndarray
 
     @staticmethod
-    def of(data: TrainingSet) -> "Documents":
+    def of(data: TrainingSet) -> "Node":
         if isinstance(data.parts, LocalParts):
             whole = Examples.stack(data.parts.collect())
-            return InMemory(_Table.of(whole, data.n_classes), np.arange(len(whole)))
-        return Spread(data.parts, data, ())
+            return LocalNode(_Matrices.of(whole, data.n_classes), np.arange(len(whole)))
+        return SpreadNode(data.parts, data, ())
 
     @abstractmethod
-    def best_split(self) -> Split | None: ...
+    def best_split(self) -> Condition | None: ...
 
     @abstractmethod
-    def divide(self, split: Split) -> tuple["Documents", "Documents"]:
+    def divide(self, split: Condition) -> tuple["Node", "Node"]:
         """The low side and the high side."""
 
     @abstractmethod
@@ -50,7 +49,7 @@ def _tally(cells: np.ndarray, counts: np.ndarray | None, n_classes: int) -> tupl
 
 
 @dataclass(frozen=True)
-class _Table:
+class _Matrices:
     """A task's documents, in each of the forms that its nodes read."""
 
     vectors: sparse.csr_array
@@ -60,9 +59,9 @@ class _Table:
     n_classes: int
 
     @staticmethod
-    def of(part: Examples, n_classes: int) -> "_Table":
+    def of(part: Examples, n_classes: int) -> "_Matrices":
         vectors = rounded(part.vectors)
-        return _Table(vectors, vectors.tocsc(), entry_keys(part, n_classes), part.labels, n_classes)
+        return _Matrices(vectors, vectors.tocsc(), entry_keys(part, n_classes), part.labels, n_classes)
 
     def histogram(self, rows: np.ndarray) -> Histogram:
         # Selecting the rows through SciPy would take longer than the rest of a small node's work.
@@ -71,67 +70,60 @@ class _Table:
         entries = np.arange(lengths.sum()) + (starts - lengths.cumsum() + lengths).repeat(lengths)
         return Histogram.of(self.keys[entries])
 
-    def goes_high(self, rows: np.ndarray, split: Split) -> np.ndarray:
+    def goes_high(self, rows: np.ndarray, split: Condition) -> np.ndarray:
         entries = slice(*self.columns.indptr[split.term : split.term + 2])
         high = np.zeros(len(self.labels), bool)
         high[self.columns.indices[entries]] = self.columns.data[entries].astype(float) > split.threshold
         return high[rows]
 
 
-class InMemory(Documents):
-    def __init__(self, table: _Table, rows: np.ndarray) -> None:
-        self.table, self.rows = table, rows
-        self.class_sizes = np.bincount(table.labels[rows], minlength=table.n_classes)
+class LocalNode(Node):
+    def __init__(self, matrices: _Matrices, rows: np.ndarray) -> None:
+        self.matrices, self.rows = matrices, rows
+        self.class_sizes = np.bincount(matrices.labels[rows], minlength=matrices.n_classes)
         self.histogram: Histogram | None = None
 
-    def best_split(self) -> Split | None:
+    def best_split(self) -> Condition | None:
         if self.histogram is None:
-            self.histogram = self.table.histogram(self.rows)
+            self.histogram = self.matrices.histogram(self.rows)
         return choose([candidates(self.histogram, self.class_sizes)])
 
-    def divide(self, split: Split) -> tuple[Documents, Documents]:
-        goes_high = self.table.goes_high(self.rows, split)
+    def divide(self, split: Condition) -> tuple[Node, Node]:
+        goes_high = self.matrices.goes_high(self.rows, split)
         n_low = len(self.rows) - np.count_nonzero(goes_high)
         # Reordered in place, all the nodes share one array, however deep the tree is.
         self.rows[:] = np.concatenate([self.rows[~goes_high], self.rows[goes_high]])
-        sides = InMemory(self.table, self.rows[:n_low]), InMemory(self.table, self.rows[n_low:])
+        sides = LocalNode(self.matrices, self.rows[:n_low]), LocalNode(self.matrices, self.rows[n_low:])
         if self.histogram is not None:
             # A term usually peels off a few documents. Only those are counted; the others are the difference.
             few, many = sorted(sides, key=lambda side: len(side.rows))
-            few.histogram = self.table.histogram(few.rows)
+            few.histogram = self.matrices.histogram(few.rows)
             many.histogram, self.histogram = self.histogram.without(few.histogram), None
         return sides
 
     def leaf_counts(self, tree: Tree) -> tuple[np.ndarray, np.ndarray]:
-        leaves, n_classes = tree.leaves_of(self.table.vectors[self.rows]), self.table.n_classes
-        return _tally(leaves * n_classes + self.table.labels[self.rows], None, n_classes)
+        leaves, n_classes = tree.leaves_of(self.matrices.vectors[self.rows]), self.matrices.n_classes
+        return _tally(leaves * n_classes + self.matrices.labels[self.rows], None, n_classes)
 
 
-Path = tuple[tuple[Split, bool], ...]  # the splits from the root, each with whether the path goes high
+Route = tuple[tuple[Condition, bool], ...]  # the splits from the root, each with whether the path goes high
 
 
-class Spread(Documents):
+class SpreadNode(Node):
     """Each answer is one pass over the partitions, which picks out the node's documents by its path."""
 
-    def __init__(self, root: Parts[Examples], data: TrainingSet, path: Path) -> None:
+    def __init__(self, root: Parts[Examples], data: TrainingSet, path: Route) -> None:
         self.root, self.data, self.path = root, data, path
         self.class_sizes = data.class_sizes
 
-    def best_split(self) -> Split | None:
+    def best_split(self) -> Condition | None:
         # Weighted values are nearly all distinct, too many for the driver: each term is judged in a task.
-        class_sizes, buckets = self.class_sizes, self.data.parts.partitions
+        sizes, n_classes = self.class_sizes, self.data.n_classes
+        histograms = self.data.parts.map(lambda part: Histogram.of(entry_keys(part, n_classes)))
+        by_term = histograms.reduce_by_key(lambda counts: counts.terms(n_classes), Histogram.total, self.data.n_bytes)
+        return choose(by_term.map(lambda histogram: candidates(histogram, sizes)).collect())
 
-        def deal(part: Examples) -> Iterator[tuple[int, Histogram]]:
-            histogram = Histogram.of(entry_keys(part, len(class_sizes)))
-            homes = histogram.terms(len(class_sizes)) % buckets
-            return ((bucket, histogram.where(homes == bucket)) for bucket in range(buckets))
-
-        judged = self.data.parts.flat_map(deal).shuffle(
-            buckets, lambda _, pieces: candidates(Histogram.total(list(pieces)), class_sizes)
-        )
-        return choose(judged.collect())
-
-    def divide(self, split: Split) -> tuple[Documents, Documents]:
+    def divide(self, split: Condition) -> tuple[Node, Node]:
         n_classes = self.data.n_classes
         low_path, high_path = (*self.path, (split, False)), (*self.path, (split, True))
 
@@ -154,12 +146,12 @@ class Spread(Documents):
     def for_one_task(self) -> TrainingSet | None:
         return self.data if self.data.n_bytes <= TASK_BYTES else None
 
-    def _child(self, path: Path, class_sizes: np.ndarray, n_entries: int) -> "Spread":
+    def _child(self, path: Route, class_sizes: np.ndarray, n_entries: int) -> "SpreadNode":
         parts = self.root.map(lambda part: _on_path(part, path))
-        return Spread(self.root, TrainingSet(parts, class_sizes, self.data.n_terms, n_entries), path)
+        return SpreadNode(self.root, TrainingSet(parts, class_sizes, self.data.n_terms, n_entries), path)
 
 
-def _on_path(part: Examples, path: Path) -> Examples:
+def _on_path(part: Examples, path: Route) -> Examples:
     """The documents that follow `path`, in time that does not grow with its length."""
     vectors = part.vectors
     floors, ceilings = np.full(vectors.shape[1], -np.inf), np.full(vectors.shape[1], np.inf)
