@@ -1,5 +1,59 @@
-"""report.html: one self-contained page."""
+"""report.html: one self-contained page. Every value is escaped, and it may run nothing but its own script."""
 
-from textcat_spark.report.page import Report
+import base64
+import hashlib
+import json
+from dataclasses import dataclass, field
+from importlib.resources import files
+from typing import Any
 
-__all__ = ["Report"]
+import pyarrow as pa
+
+from textcat_spark.report import formats, rows
+
+_CLASSES_FOR_A_SCATTER = 12  # with fewer, the table says it all
+
+
+@dataclass(frozen=True)
+class Report:
+    manifest: dict[str, Any]
+    metrics: dict[str, Any]
+    vocabulary: pa.Table | None = None
+    mistakes: list[dict[str, Any]] = field(default_factory=list)
+
+    def render(self) -> bytes:
+        from textcat_spark.report import charts  # Spark's workers import this module too, and draw nothing
+
+        manifest, metrics = self.manifest, self.metrics
+        classes = rows.class_rows(manifest, metrics)
+        values = {"run": manifest, "metrics": metrics, "classes": classes, "mistakes": self.mistakes}
+        if "settings" in metrics:
+            values["compared"] = rows.setting_rows(metrics["settings"])
+            values["curves"] = charts.comparison_curves(metrics["settings"])
+        elif "validation" in manifest:
+            values["curves"] = charts.validation_curves(manifest["validation"]["curves"])
+        if "confusion" in metrics:
+            values["heat"] = rows.heat_map(metrics["confusion"])
+        if sum(row["f1"] is not None for row in classes.rows) >= _CLASSES_FOR_A_SCATTER:
+            values["scatter"] = charts.f1_by_class_size(classes.rows)
+        if self.vocabulary is not None:
+            values["terms"] = rows.Shown(self.vocabulary[: rows.MAX_TERMS].to_pylist(), len(self.vocabulary))
+        return _fill(values)
+
+
+def _fill(values: dict[str, Any]) -> bytes:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset), autoescape=True, trim_blocks=True, lstrip_blocks=True, optimized=False
+    )
+    environment.filters |= {name: getattr(formats, name) for name in ("count", "percent", "score", "clip")}
+    environment.filters["literal"] = lambda value: json.dumps(value, ensure_ascii=False, default=str)
+    script = _asset("page.js")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    page = environment.get_template("page.html").render(values, style=_asset("page.css"), script=script, digest=digest)
+    return page.encode(errors="replace")
+
+
+def _asset(name: str) -> str:
+    return (files(__name__) / "assets" / name).read_text("utf-8")

@@ -1,21 +1,19 @@
-"""Charts as inline SVG. pygal draws them, and the page's own style sheet colours them."""
+"""Charts as inline SVG. leather draws them, and the page's own style sheet colours them."""
 
 import math
-import sys
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
 
-import pygal
+import leather
 from markupsafe import Markup
 
 from textcat_spark.report.formats import clip, count, percent
-from textcat_spark.report.tables import Row
+from textcat_spark.report.rows import Row
 
-# pygal's import hook serves only its map plug-ins, and on Python 3.11 makes every later failed import warn.
-sys.meta_path[:] = [finder for finder in sys.meta_path if type(finder).__module__ != "pygal"]
-
-Point = tuple[float, float, str]  # a size, an F1, and the words shown on hovering
+Point = tuple[float, float, str]  # a size, an F1 in per cent, and the words shown on hovering
 
 
 @dataclass(frozen=True)
@@ -42,96 +40,86 @@ def comparison_curves(rows: list[Row]) -> list[Curves]:
 
 def f1_by_class_size(classes: list[Row]) -> Markup:
     """Shows at a glance whether small classes were abandoned."""
-    points = [
-        (row["size"], row["f1"], f"{clip(row['label'])}: {count(row['size'])} documents, F1 {percent(row['f1'])}")
-        for row in classes
-        if row["f1"] is not None
-    ]
-    return _plot([points], _percent_ticks([point[1] for point in points]), "Documents in the class", "F1", stroke=False)
+    rows = [row for row in classes if row["f1"] is not None]
+    points = [_point(r["size"], r["f1"], f"{clip(r['label'])}: {count(r['size'])} documents, F1") for r in rows]
+    return _plot([points], [row["f1"] for row in rows], "Documents in the class", "F1", joined=False)
 
 
 def _curves(panels: dict[tuple[str, str], list[Row]]) -> list[Curves]:
     """The panels share their vertical scale and their colours, so that they can be compared."""
     everything = [row for rows in panels.values() for row in rows]
     methods = list(dict.fromkeys(row["method"] for row in everything))
-    ticks = _percent_ticks([row["macro_f1"] for row in everything])
+    shares = [row["macro_f1"] for row in everything]
 
     def point(row: Row) -> Point:
-        words = f"{clip(row['method'])}, {count(row['size'])} terms: {percent(row['macro_f1'])}"
-        return row["size"], row["macro_f1"], words
+        return _point(row["size"], row["macro_f1"], f"{clip(row['method'])}, {count(row['size'])} terms:")
 
     def lines(rows: list[Row]) -> list[list[Point]]:
         return [sorted({point(row) for row in rows if row["method"] == method}) for method in methods]
 
     return [
-        Curves(title, methods, _plot(lines(rows), ticks, axis, "Macro-F1", stroke=True))
+        Curves(title, methods, _plot(lines(rows), shares, axis, "Macro-F1", joined=True))
         for (title, axis), rows in panels.items()
     ]
 
 
-def _plot(series: list[list[Point]], ticks: list[int], x_title: str, y_title: str, stroke: bool) -> Markup:
-    # pygal's own logarithmic option would bend both axes.
-    sizes = _size_ticks([point[0] for points in series for point in points])
-    chart = pygal.XY(
-        width=500,
-        height=310,
-        margin=6,
-        margin_right=24,
-        margin_top=10,
-        style=pygal.style.Style(label_font_size=12, major_label_font_size=12, title_font_size=12),
-        css=[],
-        js=[],
-        show_legend=False,
-        show_x_guides=True,
-        truncate_label=-1,
-        stroke=stroke,
-        dots_size=3.5,
-        x_title=x_title,
-        y_title=y_title,
-        x_labels=[{"value": _log(size), "label": _short(size)} for size in sizes],
-        y_labels=[{"value": tick, "label": f"{tick}%"} for tick in ticks],
-        xrange=(_log(sizes[0]), _log(sizes[-1])),
-        range=(ticks[0], ticks[-1]),
-    )
-    for points in series:
-        chart.add("", [{"value": (_log(size), 100 * f1), "tooltip": words} for size, f1, words in points])
-    chart.add_xml_filter(_drawing_only)
-    # Safe, as an XML serialiser wrote it.
-    svg = chart.render(is_unicode=True)
-    return Markup(svg[svg.index("<svg") :])
+def _point(size: float, f1: float, words: str) -> Point:
+    return max(size, 1), 100 * f1, f"{words} {percent(f1)}"
 
 
-def _drawing_only(root: Any) -> Any:
-    """Drop what serves pygal's scripts, and the title that would show over the whole chart."""
-    for parent in list(root.iter()):
-        for child in list(parent):
-            if child.tag in ("defs", "desc") or (child.tag == "title" and parent is root):
-                parent.remove(child)
-    root.set("role", "img")
-    return root
+def _plot(series: list[list[Point]], shares: list[float], x_title: str, y_title: str, joined: bool) -> Markup:
+    """The vertical axis spans `shares`."""
+    chart, lowest = leather.Chart(), min(math.floor(10 * min(shares)), 9)
+    chart.set_x_scale(_LogScale([point[0] for points in series for point in points]))
+    chart.add_y_scale(10 * lowest, 10 * max(math.ceil(10 * max(shares)), lowest + 1))
+    chart.add_x_axis(name=x_title)
+    chart.add_y_axis(name=y_title, tick_formatter=lambda value, *_: f"{float(value):g}%")
+    for colour, points in enumerate(series):
+        if points:
+            chart.add_series(leather.Series(points), _TitledDots(colour, joined))
+    svg = Element("svg", viewBox="16 16 504 324", role="img")
+    svg.append(chart.to_svg_group(540, 360))
+    return Markup(tostring(svg, encoding="unicode"))  # safe, as an XML serialiser wrote it
 
 
-def _log(size: float) -> float:
-    return math.log10(max(size, 1))
+class _TitledDots(leather.Dots):
+    """Dots that show their words on hovering. The figure's caption is their legend."""
+
+    def __init__(self, colour: int, joined: bool) -> None:
+        super().__init__("gray", radius=3.5)
+        self.colour, self.joined = colour, joined
+
+    def to_svg(self, width: float, height: float, x_scale: Any, y_scale: Any, series: Any, palette: Any) -> Element:
+        dots = super().to_svg(width, height, x_scale, y_scale, series, palette)
+        dots.set("class", f"dots color-{self.colour}")
+        for dot, datum in zip(dots, series.data(), strict=True):
+            SubElement(dot, "title").text = datum.row[2]
+        if self.joined:
+            dots.insert(0, leather.Line("gray").to_svg(width, height, x_scale, y_scale, series, palette))
+        return dots
+
+    def legend_to_svg(self, series: Any, palette: Any) -> list[Element]:
+        return []
 
 
-def _short(size: int) -> str:
-    return f"{size / 1e6:g}M" if size >= 1e6 else f"{size / 1e3:g}k" if size >= 1e3 else str(size)
+class _LogScale(leather.Scale):
+    """Between two round numbers that span the sizes."""
 
+    def __init__(self, sizes: list[float]) -> None:
+        steps = (1, 2, 5) if max(sizes) / min(sizes) <= 1000 else (1,)
+        ticks = [step * 10**power for power in range(13) for step in steps]
+        first = bisect_right(ticks, min(sizes)) - 1
+        self.round_sizes = ticks[first : max(bisect_left(ticks, max(sizes)), first + 1) + 1]
 
-def _size_ticks(sizes: list[float]) -> list[int]:
-    """At least two round numbers, which span the sizes."""
-    low, high = max(min(sizes), 1), max(*sizes, 1)
-    steps = (1, 2, 5) if high / low <= 1000 else (1,)
-    ticks = [step * 10**power for power in range(13) for step in steps]
-    first = max(i for i, tick in enumerate(ticks) if tick <= low)
-    last = min(i for i, tick in enumerate(ticks) if tick >= high)
-    return ticks[first : max(last, first + 1) + 1]
+    def ticks(self) -> list[int]:
+        return self.round_sizes
 
+    def contains(self, size: float) -> bool:
+        return self.round_sizes[0] <= size <= self.round_sizes[-1]
 
-def _percent_ticks(shares: list[float]) -> list[int]:
-    """At least two round percentages, which span the shares."""
-    low, high = 100 * min(shares), 100 * max(shares)
-    step = next(step for step in (1, 2, 5, 10, 20) if high - low <= 6 * step)
-    first = min(math.floor(low / step) * step, 100 - step)
-    return list(range(first, max(math.ceil(high / step) * step, first + step) + 1, step))
+    def project(self, size: float, start: float, end: float) -> float:
+        low, *_, high = self.round_sizes
+        return round(start + (end - start) * math.log(size / low, high / low), 1)
+
+    def format_tick(self, size: int, *_: int) -> str:
+        return f"{size / 1e6:g}M" if size >= 1e6 else f"{size / 1e3:g}k" if size >= 1e3 else str(size)

@@ -1,6 +1,7 @@
 """The report, from made-up figures: its content and size, and how it behaves in a browser."""
 
 import html
+import itertools
 import json
 import os
 import re
@@ -12,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
+from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +22,7 @@ import pytest
 from textcat_spark.evaluation.comparison import FIGURES, summarise
 from textcat_spark.evaluation.metrics import metrics
 from textcat_spark.report import Report
+from textcat_spark.report.charts import validation_curves
 
 QUOTE_END = '"></title></svg><img src=x onerror=hit=1>'
 SCRIPT_END = "</script><img src=x onerror=hit=1>"
@@ -152,6 +155,15 @@ def test_a_curve_of_one_point(f1: float) -> None:
     assert report.render().count(b"<circle") == 1
 
 
+def test_sizes_stand_on_a_logarithmic_axis_and_no_tick_is_beyond_a_percentage() -> None:
+    for low, high in itertools.combinations_with_replacement(np.linspace(0, 1, 15), 2):
+        rows = [{"method": "chi", "top_k": size, "macro_f1": f1} for size, f1 in ((10, low), (100, low), (1000, high))]
+        svg = ElementTree.fromstring(validation_curves(rows)[0].svg)
+        assert np.diff([float(dot.get("cx")) for dot in svg.iter("circle")], 2) == pytest.approx(0, abs=0.2)
+        ticks = [float(label.text[:-1]) for label in svg.iter("text") if label.text.endswith("%")]
+        assert 0 <= min(ticks) <= 100 * low + 1e-9 and 100 * high - 1e-9 <= max(ticks) <= 100
+
+
 @pytest.mark.parametrize("folds", [1, 3])
 def test_a_comparison_marks_the_best_and_the_smallest(folds: int) -> None:
     report = compared(folds)
@@ -171,7 +183,7 @@ def test_a_huge_run_gives_a_small_page_that_says_what_it_left_out() -> None:
 
 
 def test_workers_do_not_import_the_drawing_libraries() -> None:
-    check = "import sys, textcat_spark.report; sys.exit('pygal' in sys.modules or 'jinja2' in sys.modules)"
+    check = "import sys, textcat_spark.report; sys.exit('leather' in sys.modules or 'jinja2' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
 
 
