@@ -1,7 +1,6 @@
 """Training sets from plain arrays: in one task, over pretend partitions, and on Spark."""
 
 import functools
-import itertools
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -24,45 +23,54 @@ def in_task(values, labels, n_classes=None):
     return TrainingSet(LocalParts([part]), sizes, vectors.shape[1], vectors.nnz)
 
 
-def partitioned(data, monkeypatch, task_bytes, spark=None):
-    """`data` in uneven parts, one of them empty, with tasks that hold only `task_bytes`."""
+def limit_tasks(monkeypatch, task_bytes):
     for module in ("core.examples", "selection.roughset", "classifiers.c45.nodes"):
         monkeypatch.setattr(f"textcat_spark.{module}.TASK_BYTES", task_bytes)
+
+
+def partitioned(data, monkeypatch, task_bytes, spark=None):
+    """`data` in uneven parts, one of them empty, with tasks that hold only `task_bytes`."""
+    limit_tasks(monkeypatch, task_bytes)
     [whole] = data.parts.collect()
     order = np.random.default_rng(0).permutation(len(whole))
     parts = [whole.take(rows) for rows in np.split(order, [0, len(whole) // 3])]
     if spark is None:
-        return replace(data, parts=Partitions([[part] for part in parts]))
+        return replace(data, parts=Partitions.of([[part] for part in parts]))
     from textcat_spark.engine.rdd import SparkParts
 
     return replace(data, parts=SparkParts(spark.sparkContext.parallelize(parts, 2)))
 
 
 class Partitions(Parts):
-    """Divides the work as Spark would, without the cost of a job for each pass."""
+    """Divides the work as Spark would, and as lazily, without the cost of a job for each pass."""
 
     width = 2
 
-    def __init__(self, lists):
-        self.lists = lists
+    def __init__(self, tasks):
+        self.tasks = tasks
+
+    @staticmethod
+    def of(lists):
+        return Partitions([items.__iter__ for items in lists])
 
     @property
     def partitions(self):
-        return len(self.lists)
+        return len(self.tasks)
 
     def map_partitions(self, function):
-        return Partitions([list(function(iter(items))) for items in self.lists])
+        return Partitions([lambda task=task: iter(function(task())) for task in self.tasks])
 
     def reduce(self, merge):
         return functools.reduce(merge, self.collect())
 
     def collect(self):
-        return list(itertools.chain(*self.lists))
+        return [item for task in self.tasks for item in task()]
 
     def shuffle(self, buckets, combine):
-        return Partitions([[item] for item in LocalParts(self.collect()).shuffle(buckets, combine).collect()])
+        results = LocalParts(self.collect()).shuffle(buckets, combine).collect()
+        return Partitions.of([results[bucket : bucket + 1] for bucket in range(buckets)])
 
     def cached(self):
-        return nullcontext(self)
+        return nullcontext(Partitions.of([list(task()) for task in self.tasks]))
 
     union = against = None

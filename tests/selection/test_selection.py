@@ -116,6 +116,13 @@ def test_a_task_that_merges_as_it_goes_gets_the_same_table(monkeypatch):
     assert scores(selector(corpus(), pieces=9)) == expected
 
 
+@pytest.mark.parametrize("pieces", [1, 2])
+def test_documents_without_terms_give_an_empty_vocabulary(pieces):
+    chooser = selector([("", "a", " "), ("", "b", " ")], pieces)
+    assert len(chooser.choose("chi", 5)) == chooser.totals.n_terms == 0
+    assert chooser.look_up(pa.array(["x"]), np.zeros(1)).classes.tolist() == [-1]
+
+
 def test_worked_values():
     found = scores(from_cells([49 + 141, 27_652 + 774_106], export=[49, 27_652]))["export"]
     assert found["chi"] == pytest.approx(284.28632, abs=1e-5)

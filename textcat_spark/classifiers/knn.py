@@ -72,10 +72,8 @@ def nearest_in(shard: Examples, queries: sparse.csr_array, k: int) -> np.ndarray
         found["label"][places] = shard.labels[top.indices]
         nearest[unsettled] = _closest(found, k)
         distances = found["distance"]
-        unsettled, width = (
-            unsettled[(distances[:, -1] < 0) & (distances[:, -1] == distances[:, k - 1])],
-            width * 4,
-        )
+        unsettled = unsettled[(distances[:, -1] < 0) & (distances[:, -1] == distances[:, k - 1])]
+        width *= 4
     return nearest
 
 

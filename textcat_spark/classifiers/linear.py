@@ -9,10 +9,9 @@ use, also took twice as long: it reads every document in every pass, whereas mos
 the documents inside the margin.
 """
 
-from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -33,11 +32,8 @@ BATCH_WEIGHTS = 4_000_000
 
 @dataclass(frozen=True)
 class Linear(Classifier):
-    choices: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "weighting": ["tfidf"],
-        "regularisation": [1.0, 0.3, 3.0],
-    }
-    sizes: ClassVar[Sequence[int]] = [100_000, 20_000]
+    choices = {"weighting": ("tfidf",), "regularisation": (1.0, 0.3, 3.0)}  # noqa: RUF012
+    sizes = (100_000, 20_000)
 
     weights: np.ndarray  # terms × classes, in single precision to halve a model of many classes
     intercepts: np.ndarray

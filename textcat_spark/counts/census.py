@@ -42,12 +42,8 @@ class RecordCounts:
 
     def __add__(self, other: "RecordCounts") -> "RecordCounts":
         encodings = self.encodings + other.encodings
-        examples = {
-            name: sorted(self.example_files.get(name, []) + other.example_files.get(name, []))[
-                :FILES_NAMED_PER_ENCODING
-            ]
-            for name in encodings
-        }
+        named = {name: self.example_files.get(name, []) + other.example_files.get(name, []) for name in encodings}
+        examples = {name: sorted(files)[:FILES_NAMED_PER_ENCODING] for name, files in named.items()}
         return RecordCounts(self.read + other.read, self.rejected + other.rejected, encodings, examples)
 
     @property

@@ -101,10 +101,7 @@ class TermCounts:
         ordered = TermCounts(self.terms, self.cells.sorted_indices())
         matrices = {name: ordered.statistic(name) for name in STATISTICS}
         cells = matrices["df"]
-        names = {
-            "term": self.terms.take(row_numbers(cells.indptr)),
-            "label": classes.labels.take(cells.indices),
-        }
+        names = {"term": self.terms.take(row_numbers(cells.indptr)), "label": classes.labels.take(cells.indices)}
         return pa.table(names | {name: matrix.data for name, matrix in matrices.items()})
 
 

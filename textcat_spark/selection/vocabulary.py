@@ -79,7 +79,7 @@ class Selector:
             rows = np.flatnonzero(scores >= floor)
             return _best([_described(shard.take(rows), totals, scores[rows])], size, round_robin)
 
-        vocabulary = self.candidates.map(best_of).fold(_NO_TERMS, lambda *both: _best(both, size, round_robin))
+        vocabulary = _best_of_all(self.candidates.map(best_of), size, round_robin)
         if len(vocabulary) > MAX_TERMS:
             raise UserError(f"More than {MAX_TERMS:,} terms were selected. Lower --top-k or raise --min-score.")
         return vocabulary
@@ -89,7 +89,7 @@ class Selector:
             frequency = shard.document_frequency
             return _best([Vocabulary(shard.terms, frequency, frequency, frequency)], size, round_robin=False)
 
-        frequent = self.candidates.map(best_of).fold(_NO_TERMS, lambda *both: _best(both, size, False)).terms
+        frequent = _best_of_all(self.candidates.map(best_of), size, round_robin=False).terms
         self.candidates = self.candidates.map(lambda shard: _among(shard, frequent))
 
     def look_up(self, terms: pa.StringArray, scores: np.ndarray) -> Vocabulary:
@@ -124,10 +124,12 @@ def _described(counts: TermCounts, totals: Totals, scores: np.ndarray) -> Vocabu
 
 def _joined(pieces: Sequence[Vocabulary]) -> Vocabulary:
     pieces = [_NO_TERMS, *pieces]
-    arrays = (
-        np.concatenate([getattr(piece, name) for piece in pieces]) for name in ("scores", "frequencies", "classes")
-    )
+    arrays = (np.concatenate([getattr(each, name) for each in pieces]) for name in ("scores", "frequencies", "classes"))
     return Vocabulary(pa.concat_arrays([piece.terms for piece in pieces]), *arrays)
+
+
+def _best_of_all(bests: Parts[Vocabulary], size: int, round_robin: bool) -> Vocabulary:
+    return bests.fold(_NO_TERMS, lambda *both: _best(both, size, round_robin))
 
 
 def _best(pieces: Sequence[Vocabulary], size: int, round_robin: bool) -> Vocabulary:

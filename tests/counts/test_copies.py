@@ -1,0 +1,22 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from textcat_spark.core.parts import LocalParts
+from textcat_spark.counts.copies import count_shared, shared_texts
+
+HASHES = st.lists(st.sampled_from([0, 1, 2, 3, 2**63, 2**63 + 1, 2**64 - 1]), max_size=8)
+DOCUMENTS = st.sampled_from([10, 10**8])  # in one task, and shuffled
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), HASHES), max_size=8), DOCUMENTS)
+def test_shared_texts_are_the_sizes_of_intersections(items, documents):
+    texts = [{text for number, hashes in items if number == source for text in hashes} for source in range(4)]
+    parts = LocalParts((source, np.array(hashes, np.uint64)) for source, hashes in items)
+    assert shared_texts(parts, 4, documents).tolist() == [[len(one & other) for other in texts] for one in texts]
+
+
+@given(HASHES, HASHES, DOCUMENTS)
+def test_shared_documents_include_repeats(hashes, among, documents):
+    sides = (LocalParts([np.array(side, np.uint64)]) for side in (hashes, among))
+    assert count_shared(*sides, documents) == sum(text in among for text in hashes)
