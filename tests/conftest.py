@@ -3,7 +3,7 @@ from hypothesis import settings
 from samples import SEGMENTED, TEXTBOOK, corpus, parquet
 
 import textcat_spark
-from textcat_spark.engine.session import prepare, session
+from textcat_spark.engine.session import session, using_spark
 from textcat_spark.settings import SparkSettings
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
@@ -12,8 +12,8 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session")
 def spark():
-    prepare(SparkSettings(master="local[2]"), short_job=True)
-    started = session()
+    with using_spark(SparkSettings(master="local[2]")):
+        started = session()
     yield started
     started.stop()
 

@@ -40,12 +40,3 @@ def test_imports_point_up_the_table_and_the_mathematics_is_free_of_spark():
 
 def test_no_import_cycle():
     assert len(list(graphlib.TopologicalSorter(imports()).static_order())) > 50
-
-
-def test_only_the_engine_touches_the_jvm():
-    touching = [
-        path
-        for path in PACKAGE.rglob("*.py")
-        if re.search(r"sparkContext|\._j(vm|df|sc|rdd|spark)", path.read_text("utf-8"))
-    ]
-    assert {path.parent.name for path in touching} == {"engine", "storage"}

@@ -10,7 +10,9 @@ import textcat_spark
 from textcat_spark.cli.arguments import parse
 from textcat_spark.config import load_settings
 from textcat_spark.errors import GateError, UserError, printable
-from textcat_spark.settings import PredictSettings
+from textcat_spark.settings import COMMAND_SETTINGS, PredictSettings
+
+_ARGUMENTS = ("run", "inputs", "output")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -35,10 +37,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(command: str, options: dict[str, Any]) -> None:
     from textcat_spark.cli.progress import showing_progress
     from textcat_spark.cli.summary import print_summary
-    from textcat_spark.engine.session import one_job
+    from textcat_spark.engine.session import using_spark
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a job that is told to stop tidies up
-    with one_job():
+    given = {name: value for name, value in options.items() if name not in (*_ARGUMENTS, "config")}
+    with using_spark(load_settings(COMMAND_SETTINGS[command], options.get("config"), given), whole_process=True):
         try:
             with showing_progress():
                 run = _call(command, options)
@@ -49,7 +52,7 @@ def _run(command: str, options: dict[str, Any]) -> None:
 
 
 def _call(command: str, options: dict[str, Any]) -> Any:
-    arguments = [options.pop(name) for name in ("run", "inputs", "output") if name in options]
+    arguments = [options.pop(name) for name in _ARGUMENTS if name in options]
     if command != "predict":
         return getattr(textcat_spark, command)(*arguments, **options)
     from textcat_spark.commands.predict import write_prediction_run

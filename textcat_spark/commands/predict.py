@@ -13,7 +13,7 @@ from textcat_spark.config import Config, load_settings
 from textcat_spark.core.parts import Parts
 from textcat_spark.corpus import EMPTY_TEXT, Corpus, check_rejects
 from textcat_spark.counts.census import RecordCounts
-from textcat_spark.engine.session import prepare
+from textcat_spark.engine.session import using_spark
 from textcat_spark.errors import UserError
 from textcat_spark.evaluation.findings import Findings
 from textcat_spark.learning.model import Scored
@@ -43,9 +43,9 @@ def predict(run: Path, data: Inputs, output: Path | None = None, *, config: Conf
     settings = load_settings(PredictSettings, config, options)
     if output is not None:
         return write_prediction_run(run, listed(data), output, settings).table("predictions")
-    prepare(settings)
-    _, layout, labelled = _label(None, run, listed(data), settings)
-    return as_frame(labelled.map(lambda item: item[0]), layout.schema, layout.kept)
+    with using_spark(settings):
+        _, layout, labelled = _label(None, run, listed(data), settings)
+        return as_frame(labelled.map(lambda item: item[0]), layout.schema, layout.kept)
 
 
 def write_prediction_run(run: Path, inputs: list[Any], output: Path, settings: PredictSettings) -> Run:

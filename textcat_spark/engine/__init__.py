@@ -1,1 +1,1 @@
-"""Spark: its session, its partitions and its file systems. Nothing else touches the JVM."""
+"""Spark: its session, its partitions and MLlib. Only `internals` goes beyond its public API."""

@@ -1,22 +1,10 @@
-"""Spark's Python daemon for local mode, with the libraries imported once before it forks its workers."""
+"""The parent of local mode's Python workers, which imports the libraries once before it forks them."""
 
 import gc
 import importlib
+import signal
 import sys
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-
-PRELOADED = ("pyspark.worker", "pandas", "rjieba", "textcat_spark.commands.train", "textcat_spark.commands.predict")
-
-
-def _quietly(worker: Callable[..., int], *arguments: object) -> int:
-    """A stopping JVM hangs up on idle workers, which would end a good job's log with their tracebacks."""
-    try:
-        return worker(*arguments)
-    except BrokenPipeError:
-        return 1
-
 
 if __name__ == "__main__":
     # Spark puts first a zip of pyspark, which has no bytecode. Where pip installed that same pyspark, use it.
@@ -26,9 +14,11 @@ if __name__ == "__main__":
         if not (entry.endswith("/pyspark/python/lib/pyspark.zip") and str(Path(entry).parents[3]) in sys.path)
         and not entry.endswith(".jar")
     ]
-    for name in PRELOADED:
+    for name in ("pandas", "textcat_spark.commands.train", "textcat_spark.commands.predict"):
         importlib.import_module(name)
     gc.freeze()
-    daemon = importlib.import_module("pyspark.daemon")
-    vars(daemon)["worker"] = partial(_quietly, daemon.worker)
-    daemon.manager()
+    # A stopping JVM hangs up on idle workers, which would end a good job's log with their tracebacks.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    from textcat_spark.engine.internals import serve_workers
+
+    serve_workers()

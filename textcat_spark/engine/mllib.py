@@ -1,17 +1,12 @@
 """Fit and save MLlib's NaiveBayes."""
 
-import functools
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
 
-from textcat_spark.engine.frames import Tables, to_frame
-from textcat_spark.engine.rdd import spread
-from textcat_spark.engine.session import configured_copy, is_local
+from textcat_spark.engine.rdd import Tables, spread, to_frame
+from textcat_spark.engine.session import configured_copy
 
 WeightedRows = Iterable[tuple[int, np.ndarray, float]]  # class number, vector, weight
 
@@ -37,18 +32,3 @@ def fit_naive_bayes(
     if target:
         model.write().save(target)
     return model.pi.toArray(), np.ascontiguousarray(model.theta.toArray().T)
-
-
-@contextmanager
-def warming_up() -> Iterator[None]:
-    """A JVM's first fit is seconds of loading classes on one thread, so a toy one runs beside the real work."""
-    with ThreadPoolExecutor(1) as background:
-        if is_local():
-            background.submit(_fit_a_toy)  # a fault in it is left for the real fit to meet
-        yield
-
-
-@functools.cache
-def _fit_a_toy() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        fit_naive_bayes(lambda: [(0, np.ones(1), 1)], "multinomial", 1, f"file://{folder}/model")

@@ -1,4 +1,4 @@
-"""`Parts` on Spark's partitions."""
+"""`Parts` on Spark's partitions, and the ways between them and DataFrames."""
 
 import functools
 import gc
@@ -11,16 +11,20 @@ from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 from pyspark import RDD, AccumulatorParam, StorageLevel, TaskContext
-from pyspark.serializers import CPickleSerializer
 from pyspark.sql import DataFrame
+from pyspark.sql.types import StructType
 
 from textcat_spark.core.parts import Parts
+from textcat_spark.engine import internals
 from textcat_spark.engine.session import session
 
 T = TypeVar("T")
 U = TypeVar("U")
 V = TypeVar("V")
 Batches = Iterator[pa.RecordBatch]
+Tables = Iterable[pa.Table]
+
+_ROWS_PER_BATCH = 1 << 16
 
 
 @functools.cache
@@ -52,9 +56,7 @@ class _FramePass:
             for item in steps(batches):
                 yield pa.record_batch([pa.array([pickle.dumps([item], protocol=5)])], ["items"])
 
-        as_bytes = getattr(self.frame.mapInArrow(pickled, "items binary")._jdf, "as")(binary_encoder())
-        context = session().sparkContext
-        return RDD(as_bytes.javaRDD(), context, context.serializer)
+        return internals.rdd_of_pickles(self.frame.mapInArrow(pickled, "items binary"))
 
 
 class SparkParts(Parts[T]):
@@ -111,8 +113,8 @@ class SparkParts(Parts[T]):
                 yield functools.reduce(lambda sum, new: (sum[0], merge(sum[1], new[1])), results)
 
         # With `other` as one stream and one item in each pickle, an item meets all of it in a row.
-        numbered = self.rdd.mapPartitions(enumerate)._reserialize(CPickleSerializer())
-        stream = rdd_of(other)._reserialize(CPickleSerializer()).coalesce(1)
+        numbered = internals.unbatched(self.rdd.mapPartitions(enumerate))
+        stream = internals.unbatched(rdd_of(other)).coalesce(1)
         return SparkParts(numbered.cartesian(stream).mapPartitions(merged))
 
     @contextmanager
@@ -132,9 +134,18 @@ def rdd_of(parts: Parts[T]) -> RDD:
     return parts.rdd
 
 
-def binary_encoder() -> Any:
-    jvm: Any = session()._jvm
-    return jvm.org.apache.spark.sql.Encoders.BINARY()
+def to_frame(
+    parts: Parts[T], tables: Callable[[Iterator[T]], Tables], schema: StructType | str, spark: Any = None
+) -> DataFrame:
+    """The rows of the Arrow tables that `tables` makes of each partition's items."""
+    pickles, load = internals.frame_of_pickles(spark or session(), rdd_of(parts))
+
+    def rows(batches: Batches) -> Batches:
+        items = (item for batch in batches for data in batch.column(0).to_pylist() for item in load(data))
+        for table in tables(items):
+            yield from table.to_batches(_ROWS_PER_BATCH)
+
+    return pickles.mapInArrow(rows, schema)
 
 
 def from_frame(frame: DataFrame) -> Parts[pa.RecordBatch]:

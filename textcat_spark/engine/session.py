@@ -1,72 +1,104 @@
-"""The one Spark session: the user's own, or ours, started when it is first needed."""
+"""The one Spark session: the user's own, or ours, started when it is first needed.
 
-import importlib
+Our settings only fill gaps: whatever was submitted or configured wins.
+"""
+
+import os
+import shutil
+import sys
 import tempfile
-import threading
 import uuid
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from pathlib import Path
 
-from pyspark import SparkContext
+import psutil
+from pyspark import SparkConf
 from pyspark import __version__ as spark_version
+from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
-from textcat_spark.engine.launch import start
+from textcat_spark.engine import internals
 from textcat_spark.errors import GateError, UserError
 from textcat_spark.settings import SparkSettings
 
+DEFAULTS = {
+    "spark.app.name": "textcat-spark",
+    # Cached blocks are already compact, and most data flows through Python in large pieces.
+    "spark.rdd.compress": "false",
+    "spark.buffer.size": str(1 << 20),
+    "spark.sql.execution.arrow.maxBytesPerBatch": str(8 << 20),
+    # SQL tasks set this anyway. With equal environments, they and RDD tasks share one pool of Python workers.
+    "spark.executorEnv.SPARK_SIMPLIFIED_TRACEBACK": "1",
+    # Spark's 4,096 rows of long documents would not fit a small heap.
+    "spark.sql.parquet.columnarReaderBatchSize": "512",
+    "spark.sql.orc.columnarReaderBatchSize": "512",
+}
+LOCAL_DEFAULTS = {
+    "spark.ui.enabled": "false",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.shuffle.compress": "false",
+    "spark.python.unix.domain.socket.enabled": str(os.name == "posix").lower(),
+    # Socket paths are limited to about 100 bytes, which a scheduler's TMPDIR can exceed.
+    "spark.python.unix.domain.socket.dir": "/tmp",
+    # Keep freed memory in the workers: faulting it in again for each batch costs as much as the arithmetic.
+    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(1 << 28),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(1 << 28),
+}
 # Spark 3.5 bounds Arrow batches in rows alone. This many of the largest documents stay under Arrow's 2 GiB.
 ROWS_PER_BATCH_ON_SPARK_3 = 120
 
-_NEEDED_LATER = ("pandas", "pyspark.ml.classification", "pyspark.ml.functions", "scipy.optimize", "jinja2", "pygal")
-
-_job_log: Path | None = None
-_requested = SparkSettings(), False
-
-
-def running() -> SparkSession | None:
-    return SparkSession.getActiveSession() or SparkSession._instantiatedSession
-
-
-def prepare(settings: SparkSettings, short_job: bool = False) -> None:
-    """Say how Spark should start, without starting it: many faults can be found first."""
-    global _requested
-    _requested = settings, short_job
+_REQUEST: ContextVar[tuple[SparkSettings, Path | None]] = ContextVar("how Spark starts, and where it logs")
 
 
 @contextmanager
-def one_job() -> Iterator[None]:
-    """For a process that ends with its job. A session that starts inside is stopped.
+def using_spark(settings: SparkSettings, whole_process: bool = False) -> Iterator[None]:
+    """Say how Spark starts if it is needed inside; many faults can be found first. The outermost use decides.
 
-    Its JVM writes to a file instead of the terminal, and the file is kept only after an unforeseen failure.
+    With `whole_process`, the process ends with this context. A session that starts inside is then stopped, and its
+    JVM writes to a file instead of the terminal, which is kept only after an unforeseen failure.
     """
-    global _job_log
-    earlier = running()
-    _job_log = log = Path(tempfile.gettempdir(), f"textcat-spark-{uuid.uuid4().hex}.log")
-    keep_log = False
+    log = Path(tempfile.gettempdir(), f"textcat-spark-{uuid.uuid4().hex}.log")
+    owner, keep_log = whole_process and not running(), False
+    token = _REQUEST.set(_REQUEST.get((settings, log if owner else None)))
     try:
         yield
     except Exception as error:
-        if keep_log := log.exists() and not isinstance(error, UserError | GateError):
+        if keep_log := log.exists() and log.stat().st_size > 0 and not isinstance(error, UserError | GateError):
             error.add_note(f"Spark's own log is in {log}")
         raise
     finally:
-        _job_log = None
-        if not earlier and (spark := running()):
-            spark._jsc.stop()  # `spark.stop` also waits up to a second for a thread that ends with the process
+        _REQUEST.reset(token)
+        if owner and (spark := running()):
+            internals.stop_executors(spark)
         if not keep_log:
             log.unlink(missing_ok=True)
 
 
+def running() -> SparkSession | None:
+    try:
+        return SparkSession.active()
+    except PySparkRuntimeError:
+        return None
+
+
 def session() -> SparkSession:
-    """The running session, or a new one as `prepare` asked."""
-    spark = running() or (_start_job() if _job_log else start(*_requested))
+    """The running session, or a new one as `using_spark` asks."""
+    spark = running() or _start(*_REQUEST.get((SparkSettings(), None)))
     rows_per_batch = "spark.sql.execution.arrow.maxRecordsPerBatch"
     if spark_version.startswith("3.") and spark.conf.get(rows_per_batch, None) is None:
         spark.conf.set(rows_per_batch, ROWS_PER_BATCH_ON_SPARK_3)
     return spark
+
+
+def configured_copy(settings: Mapping[str, object]) -> SparkSession:
+    """A copy of the session with other settings, so that the user's session is left alone."""
+    copy = internals.clone(session())
+    for key, value in settings.items():
+        copy.conf.set(key, str(value))
+    return copy
 
 
 def is_local() -> bool:
@@ -74,26 +106,69 @@ def is_local() -> bool:
     return str(session().sparkContext.master).startswith("local")
 
 
-def _start_job() -> SparkSession:
-    """Starting is mostly waiting for one thread of the JVM, so Python gets ready meanwhile."""
-    with ThreadPoolExecutor(1) as background:
-        background.map(importlib.import_module, _NEEDED_LATER)
-        spark = start(*_requested, _job_log)
-    if is_local():
-        threading.Thread(target=_wake_workers, args=[spark.sparkContext], daemon=True).start()
-    return spark
+def submitted() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
-def _wake_workers(context: SparkContext) -> None:
-    with suppress(Exception):  # the job may already have ended; a real fault will meet its own first task
-        context.range(1, numSlices=1).count()
+def _start(settings: SparkSettings, log: Path | None) -> SparkSession:
+    if submitted():
+        internals.connect_to_jvm()
+    else:
+        _launch_jvm(settings, log)
+    conf = SparkConf()
+    if not submitted():
+        conf.set("spark.ui.showConsoleProgress", "false")  # Spark takes any Python parent for its shell
+        if settings.master:
+            conf.setMaster(settings.master)
+    defaults = dict(DEFAULTS)
+    master = conf.get("spark.master") or "local[*]"
+    if master.startswith("local"):
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        if not master.startswith("local-cluster"):
+            defaults |= LOCAL_DEFAULTS | _daemon()
+    if submitted() and not _logging_is_configured(conf):
+        defaults["spark.log.level"] = "WARN"
+    for key, value in defaults.items():
+        conf.setIfMissing(key, value)
+    try:
+        return SparkSession.builder.config(conf=conf).getOrCreate()
+    except Exception as error:
+        if "master URL" not in str(error).replace("Master", "master"):
+            raise
+        raise UserError(f"Spark does not know the master {master!r}. Try local[4] or spark://HOST:7077.") from None
 
 
-def configured_copy(settings: Mapping[str, object]) -> SparkSession:
-    """A copy of the session with other settings, so that the user's session is left alone."""
-    spark = session()
-    copy = SparkSession.__new__(SparkSession)  # the constructor would make the copy the active session
-    copy.__dict__.update(spark.__dict__, _jsparkSession=spark._jsparkSession.cloneSession())
-    for key, value in settings.items():
-        copy._jsparkSession.conf().set(key, str(value))
-    return copy
+def _daemon() -> dict[str, str]:
+    """Ours, if the workers' Python is this one. Only Linux forks safely after those imports."""
+    workers = Path(shutil.which(os.environ["PYSPARK_PYTHON"]) or "").parent
+    usable = sys.platform == "linux" and workers == Path(sys.executable).parent and Path(__file__).is_file()
+    return {"spark.python.daemon.module": "textcat_spark.engine.daemon"} if usable else {}
+
+
+def _logging_is_configured(conf: SparkConf) -> bool:
+    folder = os.environ.get("SPARK_CONF_DIR") or Path(os.environ.get("SPARK_HOME", "."), "conf")
+    return "log4j" in (conf.get("spark.driver.extraJavaOptions") or "") or any(Path(folder).glob("log4j2.*s"))
+
+
+def _launch_jvm(settings: SparkSettings, log: Path | None) -> None:
+    """Its options go through the environment because it ranks below spark-defaults.conf."""
+    beside_python = Path(sys.prefix, "java", "lib", "jvm")  # where scripts/setup.sh puts one
+    if beside_python.is_dir():
+        os.environ["JAVA_HOME"] = str(beside_python)
+    if "JAVA_HOME" not in os.environ and not shutil.which("java"):
+        raise UserError("Spark needs Java 17 or later: install openjdk-17-jre-headless, or set JAVA_HOME.")
+    if settings.driver_memory:
+        os.environ["SPARK_DRIVER_MEMORY"] = settings.driver_memory
+    # The JVM only moves and spills data, so most of the machine is left to the Python workers.
+    heap = min(1024 + 512 * (os.cpu_count() or 1), psutil.virtual_memory().total // 3 >> 20)
+    os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(1024, heap)}m")
+    # For the same reason, its optimising compiler would cost more than it saves.
+    os.environ["SPARK_SUBMIT_OPTS"] = f"-XX:TieredStopAtLevel=1 {os.environ.get('SPARK_SUBMIT_OPTS', '')}"
+    if not settings.master or settings.master.startswith("local"):
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    try:
+        with log.open("ab") if log else nullcontext() as file:
+            internals.connect_to_jvm(stdout=file, stderr=file)
+    except PySparkRuntimeError as error:
+        said = " ".join((log.read_text(errors="replace") if log else str(error)).split())[:400]
+        raise UserError(f"Spark did not start. It needs Java 17 or later; check JAVA_HOME. It said: {said}") from None

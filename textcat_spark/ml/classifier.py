@@ -7,8 +7,8 @@ from pyspark import ml
 from pyspark.ml.param import Param, Params
 from pyspark.ml.param.shared import HasLabelCol, HasPredictionCol, HasProbabilityCol
 from pyspark.sql import DataFrame
-from pyspark.sql.pandas.types import from_arrow_schema
 
+from textcat_spark.engine.internals import from_arrow_schema
 from textcat_spark.learning.model import Model
 from textcat_spark.learning.predictions import Verdicts, label_texts
 from textcat_spark.ml.columns import arrow_function, column_type, labelled_text, text_of

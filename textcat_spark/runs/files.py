@@ -14,13 +14,12 @@ import pyarrow.parquet as pq
 import xxhash
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
-from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructField, StructType
 
 from textcat_spark.core.batching import batched
 from textcat_spark.core.parts import Parts
-from textcat_spark.engine.frames import Tables, to_frame
-from textcat_spark.engine.rdd import TaskTotals, cores, from_frame, spread
+from textcat_spark.engine.internals import from_arrow_schema
+from textcat_spark.engine.rdd import Tables, TaskTotals, cores, from_frame, spread, to_frame
 from textcat_spark.errors import DamagedRun, UserError
 from textcat_spark.storage import hadoop
 from textcat_spark.storage.locations import LocalPath, Location

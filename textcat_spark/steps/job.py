@@ -10,12 +10,11 @@ from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
-from itertools import islice
 from os import PathLike, fspath
 from typing import Any, Literal
 
 from textcat_spark.engine.rdd import cores, spread
-from textcat_spark.engine.session import is_local, prepare
+from textcat_spark.engine.session import is_local, using_spark
 from textcat_spark.errors import GateError, UserError, printable
 from textcat_spark.runs.files import Writer
 from textcat_spark.runs.history import prune
@@ -66,7 +65,7 @@ class Job(Work):
     def __init__(self, command: str, output: Path, settings: OutputSettings, inputs: Sequence[Any] = ()) -> None:
         super().__init__()
         paths = [fspath(path) for path in inputs if isinstance(path, str | PathLike)]
-        prepare(settings, short_job=_is_small(paths))
+        self.enter_context(using_spark(settings))
         self.settings = settings
         self.run_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}"
         heading = {
@@ -113,13 +112,3 @@ class Job(Work):
                 log.warning("Deleted, as --keep-runs asks: %s.", printable(", ".join(gone)))
         except (UserError, OSError) as error:  # the run is published, so the job has succeeded
             log.warning("Old runs were not all cleared. %s", error)
-
-
-def _is_small(paths: list[str]) -> bool:
-    """Whether so few rows will pass through the JVM that its optimising compiler would cost more than it saves."""
-    try:
-        entries = [LocalPath(path).entry() for path in paths]  # a URI names no local file
-        files = (file for entry in filter(None, entries) for file in entry.files())
-        return all(entries) and sum(file.size for file in islice(files, 200)) < 1 << 30
-    except OSError:  # reading it will name the cause
-        return True

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from textcat_spark.engine.mllib import warming_up
 from textcat_spark.evaluation.tuning import Space, Tuning, ngrams_help, ngrams_may_help, sample_share, tune
 from textcat_spark.learning.learner import Learner
 from textcat_spark.learning.model import Model
@@ -38,8 +37,6 @@ class Training:
             self.earlier_runs = self.splitter.runs + ([given.run] if given and given.run else [])
             self.recipe = resolve_recipe(asked, settings, self.earlier_runs)
             self.given = given and given.spelt_for(self.recipe)
-            if uses_mllib:
-                job.enter_context(warming_up())
             self.split = self.splitter.split(self.recipe, settings.test_fraction, settings.report_text)
 
     def model(self, mllib_folder: Location | None = None) -> Fitted:

@@ -11,6 +11,7 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, DataFrameReader
 from pyspark.sql import functions as F
 
+from textcat_spark.engine import internals
 from textcat_spark.engine.session import configured_copy, session
 from textcat_spark.errors import UserError
 from textcat_spark.storage.locations import HadoopPath, Location, cause_of, java_errors_as_python
@@ -67,14 +68,12 @@ def reader(bytes_per_task: int, bytes_per_open: int = 1) -> DataFrameReader:
         # Or one column of pandas' timestamps would make Spark refuse the whole file.
         "spark.sql.legacy.parquet.nanosAsLong": "true",
     }
-    return DataFrameReader(configured_copy(settings))
+    return configured_copy(settings).read
 
 
 def adopted(frame: DataFrame) -> DataFrame:
     """The same rows and tasks, in the running session."""
-    spark = session()
-    rows = frame._jdf.queryExecution().toRdd()
-    return DataFrame(spark._jsparkSession.internalCreateDataFrame(rows, frame._jdf.schema(), False), spark)
+    return internals.moved_to(session(), frame)
 
 
 def file_pieces(locations: list[Location], delimiter: str) -> DataFrame:
@@ -121,21 +120,17 @@ def check_listable(location: Location) -> None:
 
 
 def _names_are_utf8() -> bool:
-    jvm: Any = session()._jvm
-    return "utf" in jvm.System.getProperty("sun.jnu.encoding").lower()
+    return "utf" in internals.jvm(session()).System.getProperty("sun.jnu.encoding").lower()
 
 
 def estimated_bytes(frame: DataFrame) -> int | None:
-    size = int(str(frame._jdf.queryExecution().optimizedPlan().stats().sizeInBytes()))
+    size = internals.planned_bytes(frame)
     return size if size < NEVER_SPLIT else None
 
 
 def partitions_without_a_job(frame: DataFrame) -> int | None:
     """None for an adaptive plan, which would have to run its shuffles to tell."""
-    execution = frame._jdf.queryExecution()
-    if execution.executedPlan().nodeName() == "AdaptiveSparkPlan":
-        return None
-    return execution.toRdd().getNumPartitions()
+    return None if internals.is_adaptive(frame) else frame.rdd.getNumPartitions()
 
 
 @contextmanager

@@ -16,12 +16,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from py4j.java_gateway import is_instance_of
 from py4j.protocol import Py4JJavaError
-from pyspark import SparkContext
 
-from textcat_spark.engine.launch import submitted
-from textcat_spark.engine.session import running, session
+from textcat_spark.engine.internals import hadoop_configuration, is_java_instance, jvm
+from textcat_spark.engine.session import running, session, submitted
 from textcat_spark.errors import UserError
 
 
@@ -196,7 +194,7 @@ def java_errors_as_python() -> Iterator[None]:
     try:
         yield
     except Py4JJavaError as error:
-        missing = is_instance_of(SparkContext._gateway, error.java_exception, "java.io.FileNotFoundException")
+        missing = is_java_instance(error.java_exception, "java.io.FileNotFoundException")
         raise OSError(errno.ENOENT if missing else errno.EIO, cause_of(error)) from None
 
 
@@ -211,11 +209,11 @@ def cause_of(error: Exception) -> str:
 class HadoopPath(Location):
     @property
     def java(self) -> Any:
-        return _jvm().org.apache.hadoop.fs.Path(self.path)
+        return jvm(session()).org.apache.hadoop.fs.Path(self.path)
 
     @property
     def system(self) -> Any:
-        return self.java.getFileSystem(_hadoop_configuration())
+        return self.java.getFileSystem(hadoop_configuration(session()))
 
     def _described(self, status: Any) -> Entry:
         is_folder = status.isDirectory()
@@ -240,7 +238,7 @@ class HadoopPath(Location):
     def entries(self, prefix: str = "") -> list[Entry]:
         if not self.is_folder():
             return []
-        wanted = [_jvm().org.apache.hadoop.fs.GlobFilter(f"{prefix}*")] if prefix else []
+        wanted = [jvm(session()).org.apache.hadoop.fs.GlobFilter(f"{prefix}*")] if prefix else []
         statuses = self.system.listStatus(self.java, *wanted)
         found = [(self / status.getPath().getName())._described(status) for status in statuses]
         return sorted(found, key=lambda entry: entry.location.path)
@@ -283,17 +281,9 @@ class HadoopPath(Location):
 
     @java_errors_as_python()
     def copy(self, target: Self) -> None:
-        copy = _jvm().org.apache.hadoop.fs.FileUtil.copy
-        if not copy(self.system, self.java, target.system, target.java, False, _hadoop_configuration()):
+        copy = jvm(session()).org.apache.hadoop.fs.FileUtil.copy
+        if not copy(self.system, self.java, target.system, target.java, False, hadoop_configuration(session())):
             raise OSError(f"could not copy {self} to {target}")
-
-
-def _jvm() -> Any:
-    return session()._jvm
-
-
-def _hadoop_configuration() -> Any:
-    return session()._jsparkSession.sessionState().newHadoopConf()
 
 
 def locate(path: str | os.PathLike[str]) -> Location:
@@ -316,4 +306,4 @@ def locate(path: str | os.PathLike[str]) -> Location:
 def _default_is_local() -> bool:
     if not (running() or submitted() or "HADOOP_CONF_DIR" in os.environ):
         return True
-    return _hadoop_configuration().get("fs.defaultFS").startswith("file:")
+    return hadoop_configuration(session()).get("fs.defaultFS").startswith("file:")

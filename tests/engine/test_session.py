@@ -1,0 +1,49 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from textcat_spark.engine.session import session, using_spark
+from textcat_spark.settings import SparkSettings
+
+WHOLE_PROCESS = """
+import json, sys
+from textcat_spark.engine import internals
+from textcat_spark.engine.session import running, session, using_spark
+from textcat_spark.settings import SparkSettings
+
+try:
+    with using_spark(SparkSettings(master="local[3]"), whole_process=True), using_spark(SparkSettings(master="local")):
+        seen = {"started early": running() is not None}
+        spark = session()
+        context = spark.sparkContext
+        seen["master"] = context.master
+        seen["preloaded"] = context.range(1, numSlices=1).map(lambda _: "pandas" in sys.modules).collect()
+        internals.jvm(spark).System.err.println("said by the JVM")
+        raise KeyError
+except KeyError as error:
+    print(json.dumps(seen | {"stopped": context._jsc.sc().isStopped(), "notes": error.__notes__}))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there do workers come preloaded")
+def test_a_whole_process_starts_spark_on_demand_stops_it_and_keeps_the_log_of_a_crash(tmp_path):
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", WHOLE_PROCESS], capture_output=True, text=True, env=env, check=True)
+    (log,) = tmp_path.glob("textcat-spark-*.log")
+    assert json.loads(done.stdout) == {
+        "started early": False,
+        "master": "local[3]",
+        "preloaded": [True],
+        "stopped": True,
+        "notes": [f"Spark's own log is in {log}"],
+    }
+    assert done.stderr == "" and "said by the JVM" in log.read_text() and "Traceback" not in log.read_text()
+
+
+def test_a_running_session_is_used_as_it_is_and_left_running(spark):
+    with using_spark(SparkSettings(master="local[7]"), whole_process=True):
+        assert session().sparkContext is spark.sparkContext
+    assert spark.range(3).count() == 3

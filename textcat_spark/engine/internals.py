@@ -1,0 +1,95 @@
+"""Every use of Spark that is outside its public API. Check these first on a new version of Spark."""
+
+import io
+import struct
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pyarrow as pa
+from py4j.java_gateway import is_instance_of
+from pyspark import RDD, CPickleSerializer, SparkContext
+from pyspark.java_gateway import launch_gateway
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas import types
+from pyspark.sql.types import StructType
+
+
+def connect_to_jvm(**popen_options: Any) -> None:
+    """Before any context exists, because only the JVM knows what was submitted or configured."""
+    SparkContext._ensure_initialized(gateway=SparkContext._gateway or launch_gateway(popen_kwargs=popen_options))
+
+
+def stop_executors(spark: SparkSession) -> None:
+    """`spark.stop` also waits up to a second for a thread that would end with the process."""
+    spark._jsc.stop()
+
+
+def serve_workers() -> None:
+    """`spark.python.daemon.module` is public, but the daemon that such a module must run is not."""
+    from pyspark import daemon, worker  # noqa: F401 (imported once here, and not by each worker)
+
+    daemon.manager()
+
+
+def jvm(spark: SparkSession) -> Any:
+    """Java's classes. PySpark has no API for Hadoop's file systems."""
+    return spark._jvm
+
+
+def hadoop_configuration(spark: SparkSession) -> Any:
+    """With the session's own settings, as Spark's readers see it."""
+    return spark._jsparkSession.sessionState().newHadoopConf()
+
+
+def is_java_instance(value: Any, class_name: str) -> bool:
+    """Py4J needs the gateway to tell."""
+    return is_instance_of(SparkContext._gateway, value, class_name)
+
+
+def from_arrow_schema(schema: pa.Schema) -> StructType:
+    """The public way is to make a DataFrame, which needs a session and Spark 4."""
+    return types.from_arrow_schema(schema)
+
+
+def clone(spark: SparkSession) -> SparkSession:
+    """`newSession` would drop what the user has set, such as credentials, and become the active session."""
+    copy = SparkSession.__new__(SparkSession)
+    shared = {name: value for name, value in vars(spark).items() if name not in ("conf", "_conf")}
+    vars(copy).update(shared, _jsparkSession=spark._jsparkSession.cloneSession())
+    return copy
+
+
+def moved_to(spark: SparkSession, frame: DataFrame) -> DataFrame:
+    """A frame that another session has planned. Through the public `rdd`, every row would pass through Python."""
+    rows = frame._jdf.queryExecution().toRdd()
+    return DataFrame(spark._jsparkSession.internalCreateDataFrame(rows, frame._jdf.schema(), False), spark)
+
+
+def planned_bytes(frame: DataFrame) -> int:
+    """The optimiser's estimate, which `explain` only prints."""
+    return int(str(frame._jdf.queryExecution().optimizedPlan().stats().sizeInBytes()))
+
+
+def is_adaptive(frame: DataFrame) -> bool:
+    """Whether Spark will plan it anew while it runs, which `explain` only prints."""
+    return frame._jdf.queryExecution().executedPlan().nodeName() == "AdaptiveSparkPlan"
+
+
+def unbatched(rdd: RDD) -> RDD:
+    """One item in each pickle. PySpark batches them as it likes, and `cartesian` pairs batch with batch."""
+    return rdd._reserialize(CPickleSerializer())
+
+
+def rdd_of_pickles(frame: DataFrame) -> RDD:
+    """From one binary column of pickled lists. The public `rdd` would pickle each of them again, as a Row."""
+    spark = frame.sparkSession
+    pickles = getattr(frame._jdf, "as")(jvm(spark).org.apache.spark.sql.Encoders.BINARY())
+    return RDD(pickles.javaRDD(), spark.sparkContext, spark.sparkContext.serializer)
+
+
+def frame_of_pickles(spark: SparkSession, rdd: RDD) -> tuple[DataFrame, Callable[[bytes], Iterator[Any]]]:
+    """One binary column, and how to read its values. `createDataFrame` would take another pass through Python."""
+    serializer = rdd._jrdd_deserializer
+    pickles = spark._jsparkSession.createDataset(rdd._jrdd.rdd(), jvm(spark).org.apache.spark.sql.Encoders.BINARY())
+    frame = DataFrame(pickles.toDF(), spark)
+    return frame, lambda data: serializer.load_stream(io.BytesIO(struct.pack("!i", len(data)) + data))
