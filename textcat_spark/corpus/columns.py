@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from textcat_spark.corpus.documents import FIELDS, clean_label
+from textcat_spark.corpus.documents import FIELDS
+from textcat_spark.corpus.labels import clean_label
 from textcat_spark.corpus.request import Request
 from textcat_spark.errors import UserError
 

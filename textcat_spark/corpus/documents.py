@@ -1,23 +1,18 @@
 """The one shape that every reader's records take, and the cleaning that they all get."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
-from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from textcat_spark.corpus import checks
+from textcat_spark.corpus.labels import clean_label
 from textcat_spark.corpus.storage.decoding import decode
 
 FIELDS = ("source", "id", "label", "text", "reason", "encoding")
 BATCH_BYTES = 8 << 20
 NO_STRING = pa.scalar(None, pa.string())
-NUMBER = re.compile(r"-?\d{1,18}(\.\d+([eE][+-]?\d\d?)?|[eE]\+\d\d?)")
-# What pandas, databases and spreadsheets write where there is no value.
-MISSING = {"", "NaN", "nan", "NULL", "\\N", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
 
 
 def records(count: int, kept: Mapping[str, pa.Array] | None = None, **fields: Any) -> pa.RecordBatch:
@@ -28,7 +23,8 @@ def records(count: int, kept: Mapping[str, pa.Array] | None = None, **fields: An
             return pa.repeat(pa.scalar(values, pa.string()), count)
         return pa.array(values, pa.string()) if isinstance(values, list) else values.cast(pa.string())
 
-    return pa.record_batch({name: column(fields.get(name)) for name in FIELDS} | dict(kept or {}))
+    names = (*FIELDS, checks.FILE) if fields.get("file") is not None else FIELDS
+    return pa.record_batch({name: column(fields.get(name.strip("_"))) for name in names} | dict(kept or {}))
 
 
 def reason_where(condition: Any, reason: str) -> pa.Array:
@@ -47,18 +43,6 @@ def joined_texts(columns: list[pa.Array]) -> pa.Array:
 
 def is_blank(strings: pa.Array) -> pa.Array:
     return pc.or_(pc.equal(pc.binary_length(strings), 0), pc.utf8_is_space(strings)).fill_null(True)
-
-
-def clean_label(label: str) -> str | None:
-    """One spelling for what spreadsheets, JSON and file systems each write in their own way."""
-    label = unicodedata.normalize("NFC", re.sub("[\0\ufeff\u200b]", "", label)).strip()
-    if NUMBER.fullmatch(label) and (number := Decimal(label)) == int(number):
-        return str(int(number))
-    if label.isdecimal():  # leading zeros stay, because they make it a code
-        return unicodedata.normalize("NFKC", label)
-    if label in MISSING:
-        return None
-    return label.lower() if label in ("True", "TRUE", "False", "FALSE") else label
 
 
 def cleaned(batch: pa.RecordBatch, needs_labels: bool) -> pa.RecordBatch:

@@ -41,6 +41,7 @@ class Decoder:
     encoding: str | None
     depth: int  # how many folders lie above the class folders
     folder_label: str | None  # for files in no class folder
+    needs_labels: bool
 
     def label(self, name: str) -> str | None:
         folders = name.split("/")[self.depth : -1]
@@ -53,6 +54,7 @@ class Decoder:
         return records(
             len(contents),
             source=self.source,
+            file=None if self.needs_labels else self.source,
             id=[name for name, _ in contents],
             label=[self.label(name) for name, _ in contents],
             text=text,
@@ -84,7 +86,9 @@ def _decoder(listing: Listing, request: Request) -> Decoder:
     depth = max(0, min(shared_depth([file for file in files if "/" in file.name]), deepest - 1))
     # As when a shell expands corpus/* to the class folders.
     is_class = deepest == 0 and request.needs_labels and not request.alone
-    decoder = Decoder(request.source, request.settings.encoding, depth, listing.root.name if is_class else None)
+    decoder = Decoder(
+        request.source, request.settings.encoding, depth, listing.root.name if is_class else None, request.needs_labels
+    )
     if not request.needs_labels:
         return decoder
     classes = sorted({label for file in files if (label := decoder.label(file.name))})

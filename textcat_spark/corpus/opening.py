@@ -11,11 +11,12 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StringType, StructField, StructType
 
 from textcat_spark.core.parts import Parts
+from textcat_spark.corpus.checks import FILE
 from textcat_spark.corpus.columns import plain
 from textcat_spark.corpus.documents import FIELDS, cleaned, evenly_sized
 from textcat_spark.corpus.folders import folder_work
 from textcat_spark.corpus.frames import catalog_table, columnar_feed, frame_feed
-from textcat_spark.corpus.request import Inventory, Request
+from textcat_spark.corpus.request import Inventory, Request, TrainedOn
 from textcat_spark.corpus.storage.files import File, reading
 from textcat_spark.corpus.storage.listing import Listing, list_input, shared_depth
 from textcat_spark.corpus.tables.table import FORMAT_OF_SUFFIX, Table, is_data_file, open_table
@@ -23,6 +24,7 @@ from textcat_spark.corpus.work import Feed, Reading, feeds
 from textcat_spark.errors import UserError
 from textcat_spark.settings import InputSettings
 
+SKIPPED_EXAMPLES = 10
 COLUMNAR_MAGIC = {b"PAR1": "parquet", b"ORC": "orc"}
 PART_FILE = re.compile(r"(^|/)(part-(\w-)?\d{4}|\d{6}_\d)[^/]*$")  # as Spark, MapReduce and Hive name theirs
 
@@ -35,7 +37,9 @@ class Corpus:
     keeps_text: bool
     encodings: dict[str, str]  # of table files; a document file's is in its row
     skipped: dict[str, int]  # files that are not records, by reason
+    skipped_examples: dict[str, list[str]]  # the first few of them
     inputs: list[dict[str, Any]]
+    notes: list[str]
 
 
 def open_corpus(
@@ -44,6 +48,7 @@ def open_corpus(
     *,
     labels: Literal["required", "optional"],
     keep_columns: Sequence[str] = (),
+    trained: TrainedOn | None = None,
 ) -> Corpus:
     """Find each input's format and columns, and refuse what can be seen to be wrong before reading it all."""
     inventory = Inventory()
@@ -51,7 +56,7 @@ def open_corpus(
     work: list[Reading] = []
     for each in inputs:
         source = "dataframe" if isinstance(each, DataFrame) else str(each)
-        request = Request(source, settings, labels == "required", keep, alone=len(inputs) == 1)
+        request = Request(source, settings, labels == "required", keep, len(inputs) == 1, trained or TrainedOn())
         if isinstance(each, DataFrame):
             work.append(frame_feed(each, "dataframe", request, inventory))
         else:
@@ -62,13 +67,23 @@ def open_corpus(
     fed = feeds(work, extra)
     records = functools.reduce(lambda first, second: first.union(second), [feed.records for feed in fed])
     return Corpus(
-        documents=records.map_partitions(evenly_sized).map(lambda batch: cleaned(batch, labels == "required")),
+        documents=records.map(lambda batch: _with_file(batch, labels == "required"))
+        .map_partitions(evenly_sized)
+        .map(lambda batch: cleaned(batch, labels == "required")),
         kept=_kept_schema(extra, fed),
         keeps_text="text" in keep,
         encodings=inventory.encodings,
-        skipped=dict(inventory.skipped),
+        skipped={reason: len(names) for reason, names in inventory.skipped.items()},
+        skipped_examples={reason: names[:SKIPPED_EXAMPLES] for reason, names in inventory.skipped.items()},
         inputs=inventory.inputs,
+        notes=inventory.notes,
     )
+
+
+def _with_file(batch: pa.RecordBatch, needs_labels: bool) -> pa.RecordBatch:
+    if needs_labels or FILE in batch.schema.names:
+        return batch
+    return batch.add_column(len(FIELDS), FILE, batch["source"])
 
 
 def _kept_schema(names: list[str], fed: list[Feed]) -> StructType:
@@ -106,9 +121,12 @@ def _open_listing(listing: Listing, request: Request, inventory: Inventory) -> l
         return [columnar_feed(listing, format, request, inventory)]
     if format == "folder" or not (format or listing.single or _holds_tables(listing, request)):
         return folder_work(listing, request, inventory)
-    tables = [table for file in listing.files if (table := open_table(file, request))]
-    if empty := len(listing.files) - len(tables):
-        inventory.skipped["empty file"] += empty
+    tables = []
+    for file in listing.files:
+        if table := open_table(file, request):
+            tables.append(table)
+        else:
+            inventory.skipped["empty file"].append(str(file))
     if not tables:
         return []
     _check_alike(tables)

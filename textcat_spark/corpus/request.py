@@ -1,10 +1,28 @@
 """What a command asks of one input, and what it is told about it."""
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from textcat_spark.settings import InputSettings
+
+
+@dataclass(frozen=True)
+class TrainedOn:
+    """How a model's training input was read, so that later input can be read alike."""
+
+    tables: tuple[Mapping[str, Any], ...] = ()  # the entries of its manifest's `inputs` that have columns
+    classes: frozenset[str] = frozenset()
+
+    @staticmethod
+    def of(inputs: Iterable[Mapping[str, Any]], classes: Iterable[str]) -> "TrainedOn":
+        """A count run's entry holds that run's own entries as `inputs`."""
+        entries = [entry for each in inputs for entry in each.get("inputs", [each])]
+        return TrainedOn(tuple(entry for entry in entries if entry.get("text_column")), frozenset(classes))
+
+    def values(self, key: str) -> list[Any]:
+        return [table[key] for table in self.tables if table.get(key)]
 
 
 @dataclass(frozen=True)
@@ -14,6 +32,7 @@ class Request:
     needs_labels: bool
     keep: tuple[str, ...] = ()
     alone: bool = True  # whether this is the command's only input
+    trained: TrainedOn = field(default_factory=TrainedOn)
 
 
 @dataclass
@@ -21,5 +40,6 @@ class Inventory:
     """For the summary and the manifest."""
 
     inputs: list[dict[str, Any]] = field(default_factory=list)
-    skipped: Counter[str] = field(default_factory=Counter)
+    skipped: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # files, by reason
+    notes: list[str] = field(default_factory=list)
     encodings: dict[str, str] = field(default_factory=dict)

@@ -3,7 +3,6 @@
 import fnmatch
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -43,7 +42,7 @@ class Listing:
         return self.files[0].member is not None
 
 
-def list_input(path: str, skipped: Counter[str]) -> list[Listing]:
+def list_input(path: str, skipped: dict[str, list[str]]) -> list[Listing]:
     """Nothing if the path matches nothing; more than one listing only for a glob of archives."""
     location = locate(path)
     if isinstance(location, HadoopPath):
@@ -66,7 +65,7 @@ def list_input(path: str, skipped: Counter[str]) -> list[Listing]:
     return [replace(listing, whole=entry is not None and not has_notes)]
 
 
-def _committed(files: list[File], skipped: Counter[str]) -> list[File]:
+def _committed(files: list[File], skipped: dict[str, list[str]]) -> list[File]:
     """A streaming query's folder keeps the files of failed batches too. Only its log tells which ones count."""
     logs = [file for file in files if re.fullmatch(r"_spark_metadata/\d+(\.compact)?", file.name)]
     if not logs:
@@ -74,7 +73,8 @@ def _committed(files: list[File], skipped: Counter[str]) -> list[File]:
     entries = (json.loads(line) for log in logs for line in log.location.read().splitlines()[1:])
     names = {entry["path"].rpartition("/")[2] for entry in entries}
     kept = [file for file in files if file.location.name in names or not file.location.name.startswith("part-")]
-    skipped += Counter({"uncommitted file of a stream": len(files) - len(kept)})
+    for file in sorted(set(files) - set(kept), key=str):
+        skipped["uncommitted file of a stream"].append(str(file))
     return kept
 
 
@@ -130,7 +130,7 @@ def _readable(files: list[File]) -> list[File]:
     return [replace(f, name=decode(odd[f.name], encoding)[0]) if f.name in odd else f for f in files]
 
 
-def _without_junk(root: Location, files: list[File], skipped: Counter[str]) -> Listing:
+def _without_junk(root: Location, files: list[File], skipped: dict[str, list[str]]) -> Listing:
     kept = []
     for file in _readable(files):
         if file.name.startswith(("_delta_log/", ".hoodie/")):
@@ -139,7 +139,7 @@ def _without_junk(root: Location, files: list[File], skipped: Counter[str]) -> L
                 "Give its name in the catalog with --format table, or pass it as a DataFrame."
             )
         if junk := next((reason for reason, pattern in JUNK.items() if pattern.search(file.name)), None):
-            skipped[junk] += 1
+            skipped[junk].append(str(file))
         else:
             kept.append(file)
     notes = {file.name for file in kept if NOTES.fullmatch(file.name.rpartition("/")[2])}
@@ -148,7 +148,7 @@ def _without_junk(root: Location, files: list[File], skipped: Counter[str]) -> L
     if len(notes) == len(kept):
         raise UserError(f"{root} holds no documents or data files. Check the path.")
     if notes:
-        skipped["readme, licence or class list"] += len(notes)
+        skipped["readme, licence or class list"] += [str(file) for file in kept if file.name in notes]
     return Listing(root, [file for file in kept if file.name not in notes])
 
 

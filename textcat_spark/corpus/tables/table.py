@@ -38,6 +38,7 @@ class Table:
     format: str
     layout: Layout
     columns: Columns
+    needs_labels: bool
 
     @property
     def location(self) -> Location:
@@ -66,6 +67,7 @@ class Table:
             len(rows),
             {name: cells[column] for name, column in chosen.kept.items()},
             source=self.source,
+            file=None if self.needs_labels else str(self.file),
             id=ids,
             label=cells[chosen.label] if chosen.label else None,
             text=text,
@@ -180,7 +182,7 @@ def _table(file: File, format: str, layout: Layout, blocks: list[RowBlock], requ
         layout = replace(layout, label=columns.label)
     elif isinstance(layout, Delimited | Sheet) and (overflow := _overflow(layout.names, columns)):
         layout = replace(layout, grid=replace(layout.grid, overflow=overflow))
-    return Table(request.source, file, format, layout, columns)
+    return Table(request.source, file, format, layout, columns, request.needs_labels)
 
 
 def _overflow(names: Sequence[str], columns: Columns) -> str | None:

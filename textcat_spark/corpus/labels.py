@@ -1,0 +1,138 @@
+"""Labels as people type them: which spellings are one class, and which are no class at all."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from textcat_spark.corpus.checks import NO_LABEL, ONLY_DOCUMENT, SEVERAL_LABELS, nearly_all_different
+from textcat_spark.errors import UserError
+
+NUMBER = re.compile(r"-?\d{1,18}(\.\d+([eE][+-]?\d\d?)?|[eE]\+\d\d?)")
+# What pandas, databases and spreadsheets write where there is no value.
+MISSING = {"", "NaN", "nan", "NULL", "\\N", "<NA>", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
+# What people type there. Only the other labels can tell whether these are meant: beside "+", "-" is a class.
+TYPED_MISSING = re.compile(r"n/a|[-–—]+")
+QUOTED = r"""u?(?:'[^']*'|"[^"]*")"""
+LIST = re.compile(rf"\[\s*(?:(?:{QUOTED}|-?\d+)[\s,]*)*\]")
+# A spelling is common, and so may be meant, with this many documents and this share of its commonest rival's.
+COMMON_DOCUMENTS, COMMON_SHARE = 10, 0.5
+
+
+@dataclass(frozen=True)
+class Spellings:
+    """What becomes of each label in a corpus."""
+
+    classes: dict[str, str]  # from each usable spelling to its class
+    rejected: dict[str, str]  # from each other spelling to the reason
+    notes: list[str]
+
+    @property
+    def changes_nothing(self) -> bool:
+        return not self.rejected and all(label == name for label, name in self.classes.items())
+
+
+def clean_label(label: str) -> str | None:
+    """One spelling for what spreadsheets, JSON and file systems each write in their own way."""
+    label = unicodedata.normalize("NFC", re.sub("[\0\ufeff\u200b]", "", label)).strip()
+    if NUMBER.fullmatch(label) and (number := Decimal(label)) == int(number):
+        return str(int(number))
+    if label.isdecimal():  # leading zeros stay, because they make it a code
+        return unicodedata.normalize("NFKC", label)
+    if label in MISSING:
+        return None
+    return label.lower() if label in ("True", "TRUE", "False", "FALSE") else label
+
+
+def listed_labels(label: str) -> list[str]:
+    """The items of a list that Python or JSON wrote into a cell. Any other label is its own only item."""
+    if not LIST.fullmatch(label):
+        return [label]
+    items = [item.removeprefix("u").strip("'\"") for item in re.findall(rf"{QUOTED}|-?\d+", label)]
+    return list(dict.fromkeys(filter(None, map(clean_label, items))))
+
+
+def resolve_labels(
+    sizes: Mapping[str, int], model_classes: Collection[str] = (), *, drop_single: bool = True
+) -> Spellings:
+    """Settle the classes, given how many documents of the whole corpus have each label.
+
+    A model's classes are taken literally, and their spellings win.
+    """
+    known = set(model_classes)
+    classes, rejected = {label: label for label in sizes if label in known}, {}
+    variants: dict[str, dict[str, str]] = defaultdict(dict)  # each label as given, and out of its brackets
+    signed = any(_key(label) == "+" for label in [*sizes, *known])
+    for label in sorted(sizes.keys() - known):
+        items = listed_labels(label)
+        if len(items) > 1:
+            rejected[label] = SEVERAL_LABELS
+        elif not items or (TYPED_MISSING.fullmatch(_key(items[0])) and not (signed and _key(items[0]) == "-")):
+            rejected[label] = NO_LABEL
+        else:
+            variants[_key(items[0])][label] = items[0]
+    models = _by_key(sorted(known, key=lambda label: (-sizes.get(label, 0), label)))
+    for key, spellings in variants.items():
+        counted = Counter[str]()
+        for label, spelling in spellings.items():
+            counted[spelling] += sizes[label]
+        name = models.get(key) or _commonest(counted)
+        classes |= {label: spelling if spelling in known else name for label, spelling in spellings.items()}
+
+    totals = Counter[str]()
+    for label, name in classes.items():
+        totals[name] += sizes[label]
+    single = {name for name, size in totals.items() if size == 1 and name not in known}
+    if not drop_single or len((totals.keys() | known) - single) < 2 or totals.total() == len(single):
+        single = set()
+    if not known and nearly_all_different(totals):  # a wrong column, which `check_labels` refuses
+        single = set()
+    rejected |= {label: ONLY_DOCUMENT for label, name in classes.items() if name in single}
+    classes = {label: name for label, name in classes.items() if name not in single}
+
+    notes = []
+    if merged := [
+        f"{label!r} as {name!r}" for label, name in classes.items() if listed_labels(label) != [name] and label != name
+    ]:
+        notes.append(f"Labels that differ only in case, width or a closing full stop are one class: {some(merged)}.")
+    if single:
+        notes.append(f"Classes with one document are left out: {some(map(repr, sorted(single)))}.")
+    return Spellings(classes, rejected, notes)
+
+
+def respelled(labels: pa.Array | pa.ChunkedArray, model_classes: Collection[str]) -> pa.Array | pa.ChunkedArray:
+    """Labels in a model's spelling, to stand beside its predictions. A missing label is null."""
+    labels = labels.cast(pa.string())
+    given = labels.unique().drop_null()
+    classes = resolve_labels(dict.fromkeys(given.to_pylist(), 1), model_classes, drop_single=False).classes
+    return pa.array(map(classes.get, given.to_pylist()), pa.string()).take(pc.index_in(labels, given))
+
+
+def some(names: Iterable[str], limit: int = 10) -> str:
+    names = list(names)
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if names[limit:] else "")
+
+
+def _key(label: str) -> str:
+    folded = " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    return folded.rstrip(".。 ") or folded
+
+
+def _by_key(labels: list[str]) -> dict[str, str]:
+    return {_key(label): label for label in reversed(labels)}
+
+
+def _commonest(sizes: Counter[str]) -> str:
+    first, *others = sorted(sizes, key=lambda label: (-sizes[label], len(label), not label.isascii(), label))
+    if others and sizes[others[0]] >= max(COMMON_DOCUMENTS, COMMON_SHARE * sizes[first]):
+        raise UserError(
+            f"The labels {first!r} ({sizes[first]:,} documents) and {others[0]!r} ({sizes[others[0]]:,}) differ only "
+            "in case, width or a closing full stop, and both are common. If they are one class, spell them alike; "
+            "if they are two, rename one."
+        )
+    return first
