@@ -10,10 +10,9 @@ from samples import ROOT
 
 from scripts import settings_page
 from textcat_spark.cli import main
-from textcat_spark.learning.predictions import Verdicts
+from textcat_spark.model.predictions import PredictionColumns, Verdicts
 from textcat_spark.runs import schemas as tables
 from textcat_spark.selection.scores import SCORES
-from textcat_spark.steps.labelling import Layout
 
 PAGES = [*ROOT.glob("README*.md"), *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLES = re.compile(r"^```(bash|python)\n(.*?)^```", re.M | re.S)
@@ -51,7 +50,7 @@ def test_documented_schemas_are_the_real_ones():
         name: getattr(tables, name.upper())
         for name in ("classes", "counts", "vocabulary", "reduct", "results", "rejected", "documents", "hashes")
     }
-    schemas["predictions"] = Layout("", Verdicts(top_n=1, explain=True)).schema
+    schemas["predictions"] = PredictionColumns("", Verdicts(top_n=1, explain=True)).schema
     page = (ROOT / "docs" / "outputs.md").read_text("utf-8")
     for name, schema in schemas.items():
         section = page.partition(f"### `{name}/`")[2].partition("\n#")[0]

@@ -18,7 +18,7 @@ from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.parts import LocalParts
 from textcat_spark.engine.rdd import spread
 from textcat_spark.settings import FitSettings
-from textcat_spark.steps.fitting import fit_classifier
+from textcat_spark.training.learner import fit_classifier
 
 
 def training_set(matrix, labels, pieces=1, parts=LocalParts):

@@ -19,10 +19,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from textcat_spark.evaluation.comparison import FIGURES, summarise
-from textcat_spark.evaluation.metrics import metrics
+from textcat_spark.model.metrics import metrics
 from textcat_spark.report import Report
 from textcat_spark.report.charts import validation_curves
+from textcat_spark.training.comparison import FIGURES, summarise
 
 QUOTE_END = '"></title></svg><img src=x onerror=hit=1>'
 SCRIPT_END = "</script><img src=x onerror=hit=1>"

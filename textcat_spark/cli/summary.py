@@ -26,6 +26,8 @@ def print_summary(run: Run) -> None:
         console.print(_drift(manifest))
     else:
         console.print(_classes(manifest, metrics))
+    for note in () if sys.stderr.isatty() else manifest["notes"]:  # a terminal has just shown them
+        console.print(printable(f"Note: {note}"), soft_wrap=True)
     if chosen := manifest.get("chosen"):
         console.print("# Chosen on validation data; paste into a settings file to fix them.", soft_wrap=True)
         console.print("\n".join(f"{name} = {json.dumps(value)}" for name, value in chosen.items()))
@@ -49,8 +51,8 @@ def _documents(manifest: dict[str, Any]) -> Iterator[str]:
         yield f"Split      {documents['training']:,} for training, {documents['test']:,} for testing"
     if documents.get("copies"):
         yield f"Copies     {documents['copies']:,}; texts with conflicting labels: {documents['conflicting_texts']:,}"
-    if manifest.get("skipped_files"):
-        yield f"Skipped    {_listing(manifest['skipped_files'])}"
+    for reason, size in manifest["skipped_files"].items():
+        yield f"Skipped    {size:,} {reason}: {', '.join(manifest['skipped_examples'].get(reason, [])[:5])}"
     if manifest.get("encodings"):
         odd = "".join(f"; {name}: {', '.join(files[:3])}" for name, files in manifest["odd_encodings"].items())
         yield f"Encodings  {_listing(manifest['encodings'])}{odd}"

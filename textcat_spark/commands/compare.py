@@ -7,45 +7,46 @@ import pyarrow as pa
 from textcat_spark.classifiers import find_classifier
 from textcat_spark.config import Config
 from textcat_spark.counts.terms import Classes
-from textcat_spark.evaluation.comparison import run_grid, summarise
-from textcat_spark.learning.learner import fit_settings
-from textcat_spark.report import Report
-from textcat_spark.runs.files import to_json
+from textcat_spark.model.metrics import Evaluation
+from textcat_spark.pipeline.dataset import read_dataset
+from textcat_spark.pipeline.job import Job, Path
+from textcat_spark.pipeline.leaks import note_leaks
+from textcat_spark.pipeline.manifest import Results
+from textcat_spark.pipeline.outputs import write_classes, write_rejected
+from textcat_spark.pipeline.recipes import given_text, inherit_text
+from textcat_spark.pipeline.sources import Inputs, listed, open_sources, with_test
 from textcat_spark.runs.run import Run
 from textcat_spark.runs.schemas import RESULTS
 from textcat_spark.selection.scores import find_score
 from textcat_spark.settings import CompareSettings
-from textcat_spark.steps.accounting import write_classes
-from textcat_spark.steps.job import Job, Path
-from textcat_spark.steps.recipes import given_recipe, record_recipe, resolve_recipe
-from textcat_spark.steps.sources import Inputs, listed
-from textcat_spark.steps.splitting import Splitter, with_test
+from textcat_spark.training.comparison import run_grid, summarise
+from textcat_spark.training.learner import fit_settings
 
 
 def compare(data: Inputs, output: Path, *, test: Inputs | None = None, config: Config = None, **options: Any) -> Run:
     """Cross-validate a grid of settings, or measure it on `test`. Each fold learns from its training part only."""
     inputs = listed(data)
-    settings, test_inputs = with_test(CompareSettings, test, config, options)
+    settings, tests = with_test(CompareSettings, test, config, options)
     for method in settings.methods:
         find_score(method)
     fits = {name: fit_settings(find_classifier(name), settings) for name in settings.classifiers}
-    with Job("compare", output, settings, [*inputs, *test_inputs]) as job:
+    with Job("compare", output, settings, [*inputs, *tests]) as job:
         with job.stage("read and segment"):
-            asked = given_recipe(settings)
-            splitter = Splitter(job, inputs, test_inputs, settings)
-            recipe = resolve_recipe(asked, settings, splitter.runs)
-            split = splitter.split(recipe, fraction=0, quote=False)
-            training, testing = split.training, split.testing
+            text = given_text(settings)
+            sources = open_sources(job, inputs, settings, tests)
+            text = inherit_text(text, settings, sources.all_runs)
+            dataset = read_dataset(job, sources, text.recipe, settings)
+            training, testing = dataset.training, dataset.testing
+            note_leaks(job, sources, dataset)
         with job.stage("compare"):
-            size = training.census + testing.census
-            rows = run_grid(training.blocks, testing.blocks if test_inputs else None, size, settings)
+            rows = run_grid(training.blocks, testing.blocks if tests else None, dataset.census, settings)
+            evaluation = Evaluation({"settings": summarise(rows, (testing if tests else training).census.documents)})
         with job.stage("write"):
-            job.manifest["classifiers"] = {name: fit.model_dump(exclude_none=True) for name, fit in fits.items()}
-            record_recipe(job, "text.json", recipe, splitter.runs)
-            splitter.record(job, split)
-            write_classes(job, Classes.of(training.census.class_sizes))
+            classes = Classes.of(training.census.class_sizes)
+            job.writer.write("text.json", text.recipe.to_json())
             job.writer.small_table("results", pa.Table.from_pylist(rows, RESULTS))
-            metrics = {"settings": summarise(rows, (testing if test_inputs else training).census.documents)}
-            job.writer.write("metrics.json", to_json(metrics))
-            job.writer.write("report.html", Report(job.manifest, metrics).render())
-        return job.publish()
+            write_classes(job.writer, classes)
+            write_rejected(job.writer, dataset.documents, dataset.records)
+        return job.publish(
+            Results(sources, dataset.records, dataset, text, classes, evaluation=evaluation, compared=fits)
+        )

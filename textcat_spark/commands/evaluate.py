@@ -3,39 +3,44 @@
 from typing import Any
 
 from textcat_spark.config import Config, load_settings
-from textcat_spark.errors import UserError
+from textcat_spark.corpus import TrainedOn
+from textcat_spark.counts.terms import Classes
+from textcat_spark.pipeline.dataset import read_dataset
+from textcat_spark.pipeline.job import Job, Path
+from textcat_spark.pipeline.labelling import measure, open_trained
+from textcat_spark.pipeline.manifest import Results
+from textcat_spark.pipeline.outputs import write_rejected
+from textcat_spark.pipeline.recipes import common_text
+from textcat_spark.pipeline.sources import Inputs, listed, open_sources
 from textcat_spark.runs.run import Run
 from textcat_spark.settings import EvaluateSettings
-from textcat_spark.steps.accounting import record_documents, take_census
-from textcat_spark.steps.job import Job, Path
-from textcat_spark.steps.labelling import measure, write_evaluation
-from textcat_spark.steps.recipes import common_recipe
-from textcat_spark.steps.sources import Inputs, Sources, listed, quote_all
-from textcat_spark.steps.trained import open_trained
 
 
 def evaluate(run: Path, data: Inputs, output: Path, *, config: Config = None, **options: Any) -> Run:
     """`run` is a trained run, or a parent that stands for its newest good one."""
     settings, inputs = load_settings(EvaluateSettings, config, options), listed(data)
     with Job("evaluate", output, settings, [run, *inputs]) as job:
-        trained, recipe, model = open_trained(run, job)
-        vocabulary = trained.reader.small_table("vocabulary")
+        trained, recipe, model = open_trained(job, run)
+        vocabulary, known = trained.reader.small_table("vocabulary"), list(model.classes.as_dict())
         with job.stage("read and segment"):
-            sources = Sources.open(job, inputs, settings)
+            sources = open_sources(job, inputs, settings, trained=TrainedOn.of(trained.manifest["inputs"], known))
             if sources.runs:
-                common_recipe([trained, *sources.runs])
-            quote = quote_all if settings.report_text else None
-            documents, [used] = take_census(job, sources.blocks(recipe, quote), settings.max_rejected)
-            if not documents.intake.used:
-                raise UserError("The input has no usable document. Check the path and the columns.")
+                common_text([trained, *sources.runs])
+            dataset = read_dataset(job, sources, recipe, settings, hold_out=1, model_classes=known)
         with job.stage("evaluate"):
-            findings = measure(job, model, trained.run_id, used.blocks, settings.explain)
+            findings = measure(job, model, trained.run_id, dataset.testing, settings.explain)
         with job.stage("write"):
-            job.manifest |= {
-                "inputs": sources.inputs,
-                "classes": dict(sorted(used.census.class_sizes.items())),
-            }
-            job.manifest |= {key: trained.manifest[key] for key in ("terms", "top_terms")}
-            record_documents(job, documents, [sources.corpus])
-            write_evaluation(job, findings, vocabulary, settings)
-        return job.publish()
+            write_rejected(job.writer, dataset.documents, dataset.records)
+        classes, predicted = Classes.of(dataset.census.class_sizes), findings.shares()
+        evaluation = findings.evaluation(settings, vocabulary, trained.manifest["terms"]["reduction_rate"])
+        return job.publish(
+            Results(
+                sources,
+                dataset.records,
+                dataset,
+                classes=classes,
+                model_run=trained,
+                predicted=predicted,
+                evaluation=evaluation,
+            )
+        )

@@ -1,5 +1,6 @@
 """predict: label new documents with a trained run."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,31 +12,41 @@ from pyspark.sql.types import StringType, StructField
 
 from textcat_spark.config import Config, load_settings
 from textcat_spark.core.parts import Parts
-from textcat_spark.corpus import EMPTY_TEXT, Corpus, check_rejects
+from textcat_spark.core.work import Work
+from textcat_spark.corpus import EMPTY_TEXT, Corpus, TrainedOn, check_rejects, count_blanks, respelled
 from textcat_spark.counts.census import RecordCounts
 from textcat_spark.engine.session import using_spark
 from textcat_spark.errors import UserError
-from textcat_spark.evaluation.findings import Findings
-from textcat_spark.learning.model import Scored
-from textcat_spark.learning.predictions import Verdicts
+from textcat_spark.model.metrics import Findings
+from textcat_spark.model.model import Scored
+from textcat_spark.model.predictions import PredictionColumns, Verdicts
+from textcat_spark.pipeline.job import Job, Path
+from textcat_spark.pipeline.labelling import open_trained
+from textcat_spark.pipeline.manifest import Results
+from textcat_spark.pipeline.outputs import rejected_rows, write_predictions, write_rejected
+from textcat_spark.pipeline.sources import Inputs, Sources, listed, open_text, segment
 from textcat_spark.runs.files import as_frame
 from textcat_spark.runs.run import Run
 from textcat_spark.settings import PredictSettings
-from textcat_spark.steps.accounting import record_intake, rejected_rows, write_rejected
-from textcat_spark.steps.job import Job, Path
-from textcat_spark.steps.labelling import Layout, write_predictions
-from textcat_spark.steps.sources import Inputs, listed, open_text, segment
-from textcat_spark.steps.trained import open_trained
-from textcat_spark.text.block import Block
 
 
 @dataclass(frozen=True)
 class _Tally:
-    intake: RecordCounts = field(default_factory=RecordCounts)
+    records: RecordCounts = field(default_factory=RecordCounts)
     findings: Findings = field(default_factory=Findings)
+    blanks: Counter = field(default_factory=Counter)
 
     def __add__(self, other: "_Tally") -> "_Tally":
-        return _Tally(self.intake + other.intake, self.findings + other.findings)
+        return _Tally(self.records + other.records, self.findings + other.findings, self.blanks + other.blanks)
+
+
+@dataclass(frozen=True)
+class _Labelling:
+    run: Run
+    corpus: Corpus
+    schema: pa.Schema
+    kept: list[StructField]
+    batches: Parts[tuple[pa.Table, _Tally, pa.Table]]  # predictions, their tally, and the rejected records
 
 
 def predict(run: Path, data: Inputs, output: Path | None = None, *, config: Config = None, **options: Any) -> DataFrame:
@@ -43,53 +54,51 @@ def predict(run: Path, data: Inputs, output: Path | None = None, *, config: Conf
     settings = load_settings(PredictSettings, config, options)
     if output is not None:
         return write_prediction_run(run, listed(data), output, settings).table("predictions")
-    with using_spark(settings):
-        _, layout, labelled = _label(None, run, listed(data), settings)
-        return as_frame(labelled.map(lambda item: item[0]), layout.schema, layout.kept)
+    with using_spark(settings), Work() as work:
+        lazy = _label(work, run, listed(data), settings)
+        return as_frame(lazy.batches.map(lambda batch: batch[0]), lazy.schema, lazy.kept)
 
 
 def write_prediction_run(run: Path, inputs: list[Any], output: Path, settings: PredictSettings) -> Run:
     with Job("predict", output, settings, [run, *inputs]) as job:
         with job.stage("predict"):
-            corpus, layout, labelled = _label(job, run, inputs, settings)
+            lazy = _label(job, run, inputs, settings)
             # Kept so that the rejected records can be written without reading the input again.
-            labelled = job.enter_context(labelled.cached())
-            tally = sum(write_predictions(job, labelled.map(lambda item: item[:2]), layout), _Tally())
-            check_rejects(tally.intake.read, tally.intake.rejected, settings.max_rejected)
+            batches = job.enter_context(lazy.batches.cached())
+            tally = sum(write_predictions(job.writer, batches.map(lambda b: b[:2]), lazy.schema, lazy.kept), _Tally())
+            check_rejects(tally.records.read, tally.records.rejected, settings.max_rejected, tally.blanks)
         with job.stage("write"):
-            job.manifest |= {"inputs": corpus.inputs, "predicted": tally.findings.shares()}
-            record_intake(job, tally.intake, [corpus])
-            write_rejected(job, labelled.map(lambda item: item[2]), tally.intake)
-        return job.publish()
+            write_rejected(job.writer, batches.map(lambda batch: batch[2]), tally.records)
+        sources, predicted = Sources(lazy.corpus, []), tally.findings.shares()
+        return job.publish(Results(sources, tally.records, model_run=lazy.run, predicted=predicted))
 
 
-def _label(
-    job: Job | None, run: Path, inputs: list[Any], settings: PredictSettings
-) -> tuple[Corpus, Layout, Parts[tuple[pa.Table, _Tally, pa.Table]]]:
-    """Predictions, their tally, and the rejected records."""
-    trained, recipe, model = open_trained(run, job)
-    corpus = open_text(job, inputs, settings, "optional", settings.keep_columns)
-    layout = Layout(trained.run_id, Verdicts(settings.top_n, settings.explain))
+def _label(work: Work, run: Path, inputs: list[Any], settings: PredictSettings) -> _Labelling:
+    trained, recipe, model = open_trained(work, run)
+    known = list(model.classes.as_dict())
+    remembered = TrainedOn.of(trained.manifest["inputs"], known)
+    corpus = open_text(work, inputs, settings, "optional", settings.keep_columns, remembered)
     kept = [*([StructField("text", StringType())] if corpus.keeps_text else []), *corpus.kept]
-    for column in kept:
-        if column.name.lower() in layout.schema.names:
-            raise UserError(f"--keep-columns cannot carry {column.name}, which predictions already have. Rename it.")
-    layout = replace(layout, kept=tuple(kept))
+    columns = PredictionColumns(trained.run_id, Verdicts(settings.top_n, settings.explain))
+    names = [column.name for column in kept]
+    for name in filter(lambda name: name.lower() in columns.schema.names, names):
+        raise UserError(f"--keep-columns cannot carry {name}, which predictions already have. Rename it.")
 
     def finish(scored: Scored) -> tuple[pa.Table, _Tally, pa.Table]:
-        readable = np.flatnonzero(scored.documents["reason"].is_null())
-        findings = Findings.unlabelled(scored if len(readable) == len(scored.documents) else scored.take(readable))
+        blanks, documents = count_blanks(scored.documents), _to_label(scored.documents, known)
+        scored, readable = replace(scored, documents=documents), np.flatnonzero(documents["reason"].is_null())
+        findings = Findings.unlabelled(scored if len(readable) == len(documents) else scored.take(readable))
         return (
-            layout.rows(scored),
-            _Tally(RecordCounts.of(scored.documents), findings),
-            rejected_rows(scored.documents),
+            columns.rows(scored, names),
+            _Tally(RecordCounts.of(documents), findings, blanks),
+            rejected_rows(documents),
         )
 
-    return corpus, layout, model.score_all(segment(corpus, recipe).map(_with_empty_texts)).map(finish)
+    return _Labelling(trained, corpus, columns.schema, kept, model.score_all(segment(corpus, recipe)).map(finish))
 
 
-def _with_empty_texts(block: Block) -> Block:
+def _to_label(documents: pa.Table, classes: list[str]) -> pa.Table:
     """An empty text is of no use for training, but it can be labelled: it gets the prior's answer."""
-    reasons = block.documents["reason"].cast(pa.string())
+    reasons, labels = documents["reason"].cast(pa.string()), respelled(documents["label"], classes)
     others = pc.if_else(pc.equal(reasons, EMPTY_TEXT), None, reasons)
-    return replace(block, documents=block.documents.drop_columns("reason").append_column("reason", others))
+    return documents.drop_columns(["reason", "label"]).append_column("reason", others).append_column("label", labels)

@@ -5,57 +5,59 @@ from collections.abc import Sequence
 from typing import Any
 
 from textcat_spark.config import Config, load_settings
-from textcat_spark.corpus import check_labels
-from textcat_spark.counts.terms import Classes, TermCounts, summed
+from textcat_spark.corpus import check_labels, resolve_labels
+from textcat_spark.counts.census import RecordCounts
+from textcat_spark.counts.terms import Classes
 from textcat_spark.errors import UserError
-from textcat_spark.runs.count_runs import count_runs, refuse_overlaps, refuse_repeats
-from textcat_spark.runs.files import read_large_table
+from textcat_spark.pipeline.job import Job, Path
+from textcat_spark.pipeline.manifest import Results
+from textcat_spark.pipeline.outputs import write_selection
+from textcat_spark.pipeline.recipes import common_text
+from textcat_spark.pipeline.sources import Sources, listed
+from textcat_spark.runs.count_runs import count_runs, refuse_overlaps, refuse_repeats, summed_counts
 from textcat_spark.runs.run import Run
 from textcat_spark.selection.scores import find_score
 from textcat_spark.selection.vocabulary import Selector
 from textcat_spark.settings import SelectSettings
-from textcat_spark.steps.accounting import write_classes
-from textcat_spark.steps.job import Job, Path
-from textcat_spark.steps.recipes import common_recipe, record_recipe
-from textcat_spark.steps.selecting import choose, selection_defaults, write_selection
-from textcat_spark.steps.sources import Sources, listed
-
-_BYTES_PER_ROW = 8  # of a compressed count table, roughly
+from textcat_spark.training.fit import select_terms
 
 
 def select(runs: Path | Sequence[Path], output: Path, *, config: Config = None, **options: Any) -> Run:
     """Sum the tables of some count runs, score their terms, and choose a vocabulary."""
     settings, paths = load_settings(SelectSettings, config, options), listed(runs)
-    method, top_k = selection_defaults(settings)
-    find_score(method)
+    find_score(settings.method or "chi")
     with Job("select", output, settings, paths) as job:
         with job.stage("sum counts"):
             counted = [run for path in paths for run in _count_runs(job, path)]
             refuse_repeats(counted)
-            recipe = common_recipe(counted)
-            classes = Classes.of(sum((Counter(run.manifest["classes"]) for run in counted), Counter()))
-            check_labels(classes.as_dict())
+            text = common_text(counted)
             refuse_overlaps(counted, job.note)
-            tables = read_large_table(
-                [file for run in counted for file in run.reader.files("counts")],
-                lambda _, table: (TermCounts.from_rows(rows, classes) for rows in table.iter_batches(1 << 18)),
-            )
-            size = sum(n for run in counted for path, n in run.manifest["files"].items() if path.startswith("counts/"))
-            selector = Selector(job.enter_context(summed(tables, size // _BYTES_PER_ROW).cached()), classes, settings)
+            names, classes, records = _classes(job, counted)
+            selector = Selector(job.enter_context(summed_counts(counted, names, classes).cached()), classes, settings)
         with job.stage("select"):
-            vocabulary = choose(selector, method, top_k, settings)
+            selection = select_terms(selector, settings)
         with job.stage("write"):
-            documents = int(classes.sizes.sum())
-            job.manifest["settings"] |= {"method": method, "top_k": top_k}
-            job.manifest["inputs"] = Sources(None, counted).inputs
-            job.manifest["documents"] = {"read": documents, "used": documents, "rejected": 0}
-            record_recipe(job, "text.json", recipe, counted)
-            write_classes(job, classes)
-            write_selection(job, selector, vocabulary)
-        return job.publish()
+            job.writer.write("text.json", text.recipe.to_json())
+            write_selection(job.writer, selection)
+        return job.publish(Results(Sources(None, counted), records, text=text, classes=classes, selection=selection))
 
 
 def _count_runs(job: Job, path: Any) -> list[Run]:
     if isinstance(path, str) and (runs := count_runs(path, job.note)):
+        job.explain_failures_by(*(run.fault for run in runs))
         return runs
     raise UserError(f"{path} is not a complete count run. Run count first, and give its --output.")
+
+
+def _classes(job: Job, runs: list[Run]) -> tuple[dict[str, str], Classes, RecordCounts]:
+    """Each stored label's class, the classes, and the documents that have none."""
+    sizes = sum((Counter(run.manifest["classes"]) for run in runs), Counter[str]())
+    spellings, merged, rejected = resolve_labels(sizes), Counter[str](), Counter[str]()
+    for label, size in sizes.items():
+        if label in spellings.classes:
+            merged[spellings.classes[label]] += size
+        else:
+            rejected[spellings.rejected[label]] += size
+    job.note(*spellings.notes)
+    check_labels(merged)
+    return spellings.classes, Classes.of(merged), RecordCounts(sizes.total(), rejected)

@@ -2,62 +2,81 @@
 
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from textcat_spark.classifiers import find_classifier
 from textcat_spark.config import Config
+from textcat_spark.corpus import read_text
 from textcat_spark.errors import UserError
-from textcat_spark.evaluation.findings import Findings
-from textcat_spark.learning.model import Model
+from textcat_spark.pipeline.dataset import read_dataset
+from textcat_spark.pipeline.job import Job, Path
+from textcat_spark.pipeline.labelling import measure
+from textcat_spark.pipeline.leaks import note_leaks
+from textcat_spark.pipeline.manifest import Results
+from textcat_spark.pipeline.outputs import write_counts, write_rejected, write_selection
+from textcat_spark.pipeline.recipes import given_text, inherit_text, try_ngrams
+from textcat_spark.pipeline.sources import Inputs, listed, open_sources, with_test
+from textcat_spark.runs.history import open_run
 from textcat_spark.runs.model_files import write_model
 from textcat_spark.runs.run import Run
 from textcat_spark.selection.scores import find_score
 from textcat_spark.settings import TrainSettings
-from textcat_spark.steps.accounting import write_classes, write_counts
-from textcat_spark.steps.job import Job, Path
-from textcat_spark.steps.labelling import measure, write_evaluation
-from textcat_spark.steps.recipes import record_recipe
-from textcat_spark.steps.selecting import write_selection
-from textcat_spark.steps.sources import Inputs, listed
-from textcat_spark.steps.splitting import with_test
-from textcat_spark.steps.training import Training
+from textcat_spark.storage.locations import locate
+from textcat_spark.text.analyzer import stem
+from textcat_spark.text.recipe import Recipe, word_list
+from textcat_spark.training.fit import GivenTerms, train_model
 
 
 def train(data: Inputs, output: Path, *, test: Inputs | None = None, config: Config = None, **options: Any) -> Run:
     """Train a classifier. Raises `GateError` if it falls below a gate; the run is kept all the same."""
     inputs = listed(data)
-    settings, test_inputs = with_test(TrainSettings, test, config, options)
+    settings, tests = with_test(TrainSettings, test, config, options)
     find_classifier(settings.classifier)
     find_score(settings.method or "chi")
-    if settings.gated and not (test_inputs or settings.test_fraction):
+    if settings.gated and not (tests or settings.test_fraction):
         raise UserError("A gate needs test documents. Pass --test, or a --test-fraction above 0.")
-    with Job("train", output, settings, [*inputs, *test_inputs, settings.vocabulary, settings.user_dict]) as job:
-        training = Training(job, settings, inputs, test_inputs, uses_mllib=settings.classifier == "nb")
-        fitted = training.model(job.writer.folder / "model" / "mllib")
-        learner, vocabulary = fitted.learner, fitted.vocabulary
+    with Job("train", output, settings, [*inputs, *tests, settings.vocabulary, settings.user_dict]) as job:
+        with job.stage("read and segment"):
+            terms_path, text = settings.vocabulary, given_text(settings)
+            terms_run = open_run(terms_path) if terms_path and locate(terms_path).is_folder() else None
+            sources = open_sources(job, inputs, settings, tests)
+            text = inherit_text(text, settings, sources.all_runs + ([terms_run] if terms_run else []))
+            given = _given_terms(terms_path, terms_run, text.recipe) if terms_path else None
+            text = try_ngrams(text, sources, settings)
+            dataset = read_dataset(job, sources, text.recipe, settings, settings.test_fraction)
+        trained = train_model(job, dataset.training, settings, given, (job.writer.folder / "model" / "mllib").uri)
+        selection, model = trained.selection, trained.model
         with job.stage("evaluate"):
-            findings = _evaluate(job, training, fitted.model)
+            findings = measure(job, model, job.run_id, dataset.testing, settings.explain)
+            note_leaks(job, sources, dataset, terms_run)
+            if settings.test_fraction and not dataset.testing.census.documents:
+                job.note("No document fell into the hold-out, so nothing was measured. Add documents, or pass --test.")
         with job.stage("write"):
-            write_model(job.writer, "model", fitted.model)
-            record_recipe(job, "model/text.json", training.recipe, training.earlier_runs)
-            if fitted.reduction:
-                job.manifest["reduction"] = fitted.reduction.summary
-                job.writer.small_table("reduct", fitted.reduction.rows)
-            write_counts(job, learner.selector.table, learner.classes)
-            write_selection(job, learner.selector, vocabulary)
-            write_classes(job, learner.classes)
-            training.splitter.record(job, training.split)
-            write_evaluation(job, findings, vocabulary.rows(learner.classes), settings)
-        return job.publish()
+            write_model(job.writer, "model", model, text.recipe)
+            write_counts(job.writer, selection.selector.table, model.classes)
+            write_selection(job.writer, selection)
+            write_rejected(job.writer, dataset.documents, dataset.records)
+        evaluation = findings.evaluation(settings, selection.rows, selection.reduction_rate)
+        results = Results(
+            sources,
+            dataset.records,
+            dataset,
+            text,
+            model.classes,
+            selection,
+            trained,
+            predicted=findings.shares(model.classes),
+            evaluation=evaluation,
+        )
+        return job.publish(results)
 
 
-def _evaluate(job: Job, training: Training, model: Model) -> Findings:
-    testing = training.split.testing
-    findings = measure(job, model, job.run_id, testing.blocks, training.settings.explain)
-    if training.given:
-        training.given.note_leak(job, testing)
-    if not testing.census.documents:
-        # Drift is then judged against the training documents' own classes.
-        shares = model.classes.sizes / model.classes.sizes.sum()
-        job.manifest["predicted"]["class_shares"] = dict(zip(model.classes.as_dict(), shares.tolist(), strict=True))
-        if training.settings.test_fraction:
-            job.note("No document fell into the hold-out, so nothing was measured. Add documents, or pass --test.")
-    return findings
+def _given_terms(path: str, run: Run | None, recipe: Recipe) -> GivenTerms:
+    """The terms of an earlier run, or of a word list."""
+    if run:
+        table = run.reader.small_table("vocabulary")
+        return GivenTerms(path, table["term"].combine_chunks(), table["score"].to_numpy())
+    words = pa.array(word_list(read_text(path)), pa.string())
+    words = stem(words).unique() if recipe.stem else words
+    return GivenTerms(path, words, np.full(len(words), np.nan))

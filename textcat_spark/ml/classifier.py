@@ -8,17 +8,18 @@ from pyspark.ml.param import Param, Params
 from pyspark.ml.param.shared import HasLabelCol, HasPredictionCol, HasProbabilityCol
 from pyspark.sql import DataFrame
 
+from textcat_spark.core.work import Work
 from textcat_spark.engine.internals import from_arrow_schema
-from textcat_spark.learning.model import Model
-from textcat_spark.learning.predictions import Verdicts, label_texts
 from textcat_spark.ml.columns import arrow_function, column_type, labelled_text, text_of
-from textcat_spark.ml.stage import Stage, with_settings
+from textcat_spark.ml.stage import Stage, read_training, with_settings
+from textcat_spark.model.model import Model
+from textcat_spark.model.predictions import Verdicts, label_texts
+from textcat_spark.pipeline.manifest import chosen_settings
 from textcat_spark.runs.files import Reader, Writer
 from textcat_spark.runs.model_files import read_model, write_model
 from textcat_spark.settings import FitSettings, ReductionSettings, SelectionSettings, TextSettings, TrainSettings
-from textcat_spark.steps.job import Work
-from textcat_spark.steps.training import Training
 from textcat_spark.text.recipe import Recipe
+from textcat_spark.training.fit import train_model
 
 
 class _Columns(Stage, HasPredictionCol, HasProbabilityCol):
@@ -36,16 +37,17 @@ class TextClassifier(_Columns, ml.Estimator, HasLabelCol):
         documents, implied = labelled_text(dataset, self.getInputCol(), self.getLabelCol())
         settings = TrainSettings.parse(self.given_settings() | implied)
         with Work() as work:
-            training = Training(work, settings, [documents], [])
-            fitted = training.model().model.in_memory()
+            text, training = read_training(work, documents, settings, may_add_ngrams=True)
+            trained = train_model(work, training, settings)
+            fitted = trained.model.in_memory()
         model = TextClassifierModel(
             inputCol=self.getInputCol(),
             predictionCol=self.getPredictionCol(),
             probabilityCol=self.getProbabilityCol(),
             labelType=column_type(dataset, self.getLabelCol()).simpleString(),
-            chosen=work.manifest["chosen"],
+            chosen=chosen_settings(trained, text),
         )
-        model._recipe, model._model = training.recipe, fitted
+        model._recipe, model._model = text.recipe, fitted
         return model
 
 
@@ -73,8 +75,7 @@ class TextClassifierModel(_Columns, ml.Model):
         return labelled.withColumns(columns).drop(held)
 
     def save_files(self, writer: Writer) -> None:
-        write_model(writer, "data", self._model)
-        writer.write("data/text.json", self._recipe.to_json())
+        write_model(writer, "data", self._model, self._recipe)
 
     def load_files(self, reader: Reader) -> None:
         self._recipe, self._model = (

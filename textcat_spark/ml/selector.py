@@ -12,14 +12,15 @@ from pyspark.sql import DataFrame
 from scipy import sparse
 
 from textcat_spark.classifiers.weighting import Weights
+from textcat_spark.core.work import Work
 from textcat_spark.ml.columns import SPACE, arrow_function, labelled_text, text_of
-from textcat_spark.ml.stage import Stage, with_settings
+from textcat_spark.ml.stage import Stage, read_training, with_settings
 from textcat_spark.runs.files import Reader, Writer, to_json
 from textcat_spark.settings import ReductionSettings, SelectionSettings, TextSettings, TrainSettings
-from textcat_spark.steps.job import Work
-from textcat_spark.steps.training import Training
 from textcat_spark.text.block import blocks_of_texts
 from textcat_spark.text.recipe import Recipe
+from textcat_spark.training.fit import reduce_selection, select_terms
+from textcat_spark.training.learner import count_for_learning
 
 
 class _Columns(Stage, HasOutputCol):
@@ -37,10 +38,11 @@ class TermSelector(_Columns, Estimator, HasLabelCol):
         documents, implied = labelled_text(dataset, self.getInputCol(), self.getLabelCol())
         settings = TrainSettings.parse({"weighting": "tf"} | self.given_settings() | implied)
         with Work() as work:
-            training = Training(work, settings, [documents], [])
-            learner, vocabulary = training.terms()
+            text, training = read_training(work, documents, settings, may_add_ngrams=False)
+            learner = count_for_learning(training, settings, work)
+            vocabulary = reduce_selection(work, learner, select_terms(learner.selector, settings), settings).vocabulary
         model = TermSelectorModel(inputCol=self.getInputCol(), outputCol=self.getOutputCol())
-        model._recipe, model._terms = training.recipe, vocabulary.terms
+        model._recipe, model._terms = text.recipe, vocabulary.terms
         model._weights = Weights.fit(vocabulary.frequencies, int(learner.classes.sizes.sum()), settings)
         return model
 

@@ -8,11 +8,17 @@ from typing import Any, Self, TypeVar
 from pyspark.ml.param import Param, Params
 from pyspark.ml.param.shared import HasInputCol
 from pyspark.ml.util import DefaultParamsReader, DefaultParamsWriter, MLReadable, MLWritable
+from pyspark.sql import DataFrame
 
+from textcat_spark.core.work import Work
 from textcat_spark.errors import UserError
+from textcat_spark.pipeline.dataset import read_dataset
+from textcat_spark.pipeline.recipes import TextChoice, given_text, try_ngrams
+from textcat_spark.pipeline.sources import open_sources
 from textcat_spark.runs.files import Reader, Writer, file_sizes
 from textcat_spark.settings import TrainSettings
 from textcat_spark.storage.locations import locate
+from textcat_spark.training.learner import Labelled
 
 S = TypeVar("S", bound=type)
 
@@ -31,6 +37,14 @@ def with_settings(*names: str) -> Callable[[S], S]:
         return stage
 
     return decorate
+
+
+def read_training(
+    work: Work, frame: DataFrame, settings: TrainSettings, may_add_ngrams: bool
+) -> tuple[TextChoice, Labelled]:
+    text, sources = given_text(settings), open_sources(work, [frame], settings)
+    text = try_ngrams(text, sources, settings) if may_add_ngrams else text
+    return text, read_dataset(work, sources, text.recipe, settings).training
 
 
 class Stage(HasInputCol, MLReadable, MLWritable):

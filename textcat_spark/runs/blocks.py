@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from textcat_spark.core.arrays import string_parts
 from textcat_spark.core.parts import Parts
 from textcat_spark.runs.files import StoredFile, Writer, read_large_table
 from textcat_spark.runs.run import Run
@@ -78,5 +79,6 @@ def _check_bounds(block: Block) -> None:
     """Compiled loops trust these numbers, and would crash on others."""
     sizes = len(block.starts) - 1, block.starts[0], block.starts[-1], len(block.counts), len(block.hashes)
     fits = sizes == (len(block.terms), 0, len(block.rows), len(block.rows), len(block))
-    if not (fits and (np.diff(block.starts) >= 0).all() and (block.rows < len(block)).all() and block.counts.all()):
-        raise ValueError("the block's arrays do not fit together")
+    in_bounds = fits and (np.diff(block.starts) >= 0).all() and (block.rows < len(block)).all()
+    if not (in_bounds and all(values.all() for values in (block.counts, block.hashes, string_parts(block.terms)[0]))):
+        raise ValueError("the block's arrays do not fit together, or hold zeros")

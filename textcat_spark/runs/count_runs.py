@@ -1,15 +1,24 @@
 """Count runs as inputs: finding them, and refusing to sum the same documents twice."""
 
+from collections.abc import Iterator
+
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
 from textcat_spark.core.parts import Parts
+from textcat_spark.corpus.labels import some
 from textcat_spark.counts.copies import shared_texts
+from textcat_spark.counts.terms import Classes, TermCounts, summed
 from textcat_spark.errors import UserError
 from textcat_spark.runs.blocks import read_hashes
-from textcat_spark.runs.history import Note, named, refuse_attempt, siblings
+from textcat_spark.runs.files import StoredFile, read_large_table
+from textcat_spark.runs.history import Note, refuse_attempt, siblings
 from textcat_spark.runs.run import Run, run_at
 from textcat_spark.storage.locations import locate
 
+_BYTES_PER_ROW = 8  # of a compressed count table, roughly
 _CHANCE_REPEATS = 10  # so few may be most of a quiet day
 
 
@@ -43,7 +52,7 @@ def count_runs(path: str, note: Note) -> list[Run]:
     for fault in faults:
         note(f"A run was left out. {fault}")
     if others:
-        note(f"These folders of {folder} are no count runs, and were left out: {named(others)}.")
+        note(f"These folders of {folder} are no count runs, and were left out: {some(others)}.")
     return [runs[name] for name in sorted(runs)]
 
 
@@ -76,3 +85,17 @@ def refuse_overlaps(runs: list[Run], note: Note, text: Parts[np.ndarray] | None 
         raise UserError(f"{overlap}, and would be counted twice. Give only one of them, or hide one.")
     if shared.any():
         note(f"Some texts are in several inputs, and count once for each. At most, {overlap}.")
+
+
+def summed_counts(runs: list[Run], names: dict[str, str], classes: Classes) -> Parts[TermCounts]:
+    """The sum of the runs' tables. `names` has the class of each stored label that is to count."""
+    stored, renamed = pa.array(names, pa.string()), pa.array(names.values(), pa.string())
+
+    def tables(_: StoredFile, table: pq.ParquetFile) -> Iterator[TermCounts]:
+        for rows in table.iter_batches(1 << 18, use_threads=False):
+            labels = renamed.take(pc.index_in(rows["label"], stored))
+            rows = rows.drop_columns("label").append_column("label", labels).filter(labels.is_valid())
+            yield TermCounts.from_rows(rows, classes)
+
+    files = [file for run in runs for file in run.reader.files("counts")]
+    return summed(read_large_table(files, tables), sum(file.size for file in files) // _BYTES_PER_ROW)

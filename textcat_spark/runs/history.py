@@ -1,6 +1,5 @@
 """A parent folder of runs: which one it stands for, and clearing out the old."""
 
-import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,7 +7,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeVar
 
-from textcat_spark.errors import DamagedRun, UserError, printable
+from textcat_spark.core.work import warn
+from textcat_spark.corpus.labels import some
+from textcat_spark.errors import DamagedRun, UserError
 from textcat_spark.runs.claims import MANIFEST, Claim, claims_in, is_attempt, remove
 from textcat_spark.runs.lock import Busy, Lock
 from textcat_spark.runs.order import Age, newest_first
@@ -17,10 +18,6 @@ from textcat_spark.storage.locations import Location, locate
 
 T = TypeVar("T")
 Note = Callable[[str], None]
-
-
-def warn(message: str) -> None:
-    logging.getLogger("textcat_spark").warning("%s", printable(message))
 
 
 @dataclass(frozen=True)
@@ -144,12 +141,8 @@ def prune(written: Location, command: str, keep: int, note: Note = warn) -> list
     unproven = [each for each in found if each.is_link or not (each.command or each.is_attempt)]
     for kept, reason in ((doubtful, "not provably old runs of ours"), (unproven, "links, or not provably ours")):
         if kept:
-            note(f"--keep-runs leaves what is {reason}: {named([each.folder.name for each in kept])}.")
+            note(f"--keep-runs leaves what is {reason}: {some(each.folder.name for each in kept)}.")
     return [each.folder.name for each in (*doomed, *(each for each in real if each.is_attempt)) if _delete(each)]
-
-
-def named(names: list[str], most: int = 10) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def _delete(sibling: Sibling) -> bool:

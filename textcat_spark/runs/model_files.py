@@ -19,7 +19,7 @@ from textcat_spark.core.parts import LocalParts
 from textcat_spark.counts.terms import Classes
 from textcat_spark.engine.rdd import spread
 from textcat_spark.errors import printable
-from textcat_spark.learning.model import Model
+from textcat_spark.model.model import Model
 from textcat_spark.runs.files import Reader, StoredFile, Writer, read_large_table, to_json
 from textcat_spark.runs.run import Run
 from textcat_spark.text.recipe import Recipe
@@ -27,7 +27,8 @@ from textcat_spark.text.recipe import Recipe
 _SHARDS = pa.schema({"arrays": pa.binary()})
 
 
-def write_model(writer: Writer, folder: str, model: Model) -> None:
+def write_model(writer: Writer, folder: str, model: Model, recipe: Recipe) -> None:
+    writer.write(f"{folder}/text.json", recipe.to_json())
     description = {
         "classifier": name_of(model.classifier),
         "labels": model.classes.labels.to_pylist(),
@@ -60,10 +61,6 @@ def read_model(reader: Reader, folder: str) -> Model:
         fields["shards"] = read_large_table(reader.files(f"{folder}/examples"), _shards)
     weights = Weights(weighting, features["idf"].to_numpy())
     return Model(classes, features["term"].combine_chunks(), weights, kind(**fields), calibration)
-
-
-def read_trained(run: Run) -> tuple[Run, Recipe, Model]:
-    return run, read_recipe(run), read_model(run.reader, "model")
 
 
 def read_recipe(run: Run) -> Recipe:

@@ -13,13 +13,13 @@ from textcat_spark.core.examples import example_bytes
 from textcat_spark.core.parts import TASK_BYTES, Parts
 from textcat_spark.counts.census import Census
 from textcat_spark.errors import UserError
-from textcat_spark.evaluation.metrics import averages
-from textcat_spark.evaluation.splits import hashed_folds, stratified_folds
-from textcat_spark.evaluation.trials import Fold, Ground, Trial
-from textcat_spark.learning.learner import fit_settings
+from textcat_spark.model.metrics import averages
 from textcat_spark.selection.scores import find_score
 from textcat_spark.settings import CompareSettings
 from textcat_spark.text.block import Block
+from textcat_spark.training.folds import Experiment, Fold, Trial, open_fold
+from textcat_spark.training.learner import fit_settings
+from textcat_spark.training.splits import hashed_folds, stratified_folds
 
 Row = dict[str, Any]
 SETTING = ("method", "top_k", "reduced", "classifier")
@@ -32,18 +32,18 @@ def run_grid(
     """A row for each setting and fold. `size` covers both sides."""
     methods = list(dict.fromkeys(settings.methods))
     scores = {method: find_score(method) for method in methods}
-    ground = Ground(settings, settings, max(settings.top_k), scores, settings.frequent_terms)
+    experiment = Experiment(settings, settings, max(settings.top_k), scores, settings.frequent_terms)
     if example_bytes(size.entries, size.documents) <= TASK_BYTES:
-        rows = _side_by_side(training, testing, ground, methods, settings)
+        rows = _side_by_side(training, testing, experiment, methods, settings)
     else:
-        rows = list(_one_by_one(training, testing, ground, methods, settings))
+        rows = list(_one_by_one(training, testing, experiment, methods, settings))
     return sorted(rows, key=lambda row: (methods.index(row["method"]), *(row[key] for key in (*SETTING, "fold"))))
 
 
 def _side_by_side(
     training: Parts[Block],
     testing: Parts[Block] | None,
-    ground: Ground,
+    experiment: Experiment,
     methods: list[str],
     settings: CompareSettings,
 ) -> list[Row]:
@@ -63,7 +63,7 @@ def _side_by_side(
         return [(task, splits[task // groups]) for task in range(folds * groups)]
 
     def run(task: int, splits: Iterator[tuple[Block, Block]]) -> list[Row]:
-        with Fold.in_memory(*next(splits), ground) as fold:
+        with open_fold(*next(splits), experiment) as fold:
             return list(_rows(fold, task // groups, methods[task % groups :: groups], settings))
 
     sides = training.map(lambda block: (False, block.labels_only()))
@@ -75,7 +75,7 @@ def _side_by_side(
 def _one_by_one(
     training: Parts[Block],
     testing: Parts[Block] | None,
-    ground: Ground,
+    experiment: Experiment,
     methods: list[str],
     settings: CompareSettings,
 ) -> Iterator[Row]:
@@ -89,7 +89,7 @@ def _one_by_one(
     else:
         splits = [(training, testing)]
     for number, split in enumerate(splits):
-        with Fold(*split, ground) as fold:
+        with open_fold(*split, experiment) as fold:
             yield from _rows(fold, number, methods, settings)
 
 

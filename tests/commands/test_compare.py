@@ -6,9 +6,9 @@ from samples import SEGMENTED, TEXTBOOK, blocks, corpus, frame, table
 
 from textcat_spark import compare, register_score, train
 from textcat_spark.counts.census import Census
-from textcat_spark.evaluation import comparison
 from textcat_spark.selection.scores import SCORES
 from textcat_spark.settings import CompareSettings
+from textcat_spark.training import comparison
 
 FIT = {name: TEXTBOOK[name] for name in ("weighting", "nb_type", "smoothing")}
 

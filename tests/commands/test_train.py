@@ -88,6 +88,7 @@ def test_odd_test_documents(spark, tmp_path, nb_type):
         ("1", "cat", "cat1 cat2"),
         ("2", "bee", "ant1 ant2"),
         ("3", "cat", "unheard"),
+        ("5", "bee", "ant3"),
         ("4", "ant", " "),
         training[0],
     ]
@@ -96,10 +97,10 @@ def test_odd_test_documents(spark, tmp_path, nb_type):
     found, prior = verdicts(run), sum(row[1] == "cat" for row in training) / 120
     assert [found[name][0] for name in "123"] == ["cat", "ant", "cat"]
     assert found["3"][1] == pytest.approx(prior, abs=1e-6)
-    assert (run.metrics["accuracy"], run.metrics["documents_without_terms"]) == (0.75, 1)
+    assert (run.metrics["accuracy"], run.metrics["documents_without_terms"]) == (0.6, 1)
     assert "no class bee" in run.manifest["notes"][0]
-    assert "1 test documents are also training documents" in run.manifest["notes"][1]
-    assert [run.manifest["documents"][key] for key in ("read", "used", "rejected")] == [125, 124, 1]
+    assert "1 test documents are also training documents" in run.manifest["notes"][-1]
+    assert [run.manifest["documents"][key] for key in ("read", "used", "rejected")] == [126, 125, 1]
     assert table(run, "rejected") == [{"source": "dataframe", "id": "4", "reason": "empty text"}]
 
 

@@ -9,6 +9,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,12 +22,12 @@ from textcat_spark.classifiers.calibration import MIN_DOCUMENTS, Calibration
 from textcat_spark.core.parts import Parts
 from textcat_spark.counts.census import Census
 from textcat_spark.counts.terms import Classes
-from textcat_spark.evaluation.metrics import Confusion, averages
-from textcat_spark.evaluation.splits import sample, stratified_folds
-from textcat_spark.evaluation.trials import Fold, Ground, Trial
-from textcat_spark.learning.learner import fit_settings
+from textcat_spark.model.metrics import Confusion, averages
 from textcat_spark.settings import TrainSettings
 from textcat_spark.text.block import Block
+from textcat_spark.training.folds import Experiment, Fold, Trial, open_fold
+from textcat_spark.training.learner import fit_settings
+from textcat_spark.training.splits import sample, stratified_folds
 
 FOLDS = 5
 SAMPLE_DOCUMENTS, SAMPLE_ENTRIES = 50_000, 3_000_000
@@ -35,7 +36,6 @@ VALIDATED_TO_CHOOSE, VALIDATED_TO_CALIBRATE = 10_000, 800
 _FOLDS_OF_A_SAMPLE = 2
 _WEIGHTS_TRIED = 10_000_000  # terms × classes
 _TERMS_TO_REDUCE = 1000
-_TERMS_IN_A_SHORT_TEXT = 30
 
 Point = dict[str, Any]
 
@@ -43,6 +43,7 @@ Point = dict[str, Any]
 @dataclass(frozen=True)
 class Tuning:
     trial: Trial
+    chosen: list[str]  # the settings that had several values
     calibration: Calibration = field(default_factory=Calibration)
     quality: float = 0.0
     validated: int = 0
@@ -69,8 +70,8 @@ class Space:
         self.values: dict[str, Any] = offered | given
 
     @property
-    def is_open(self) -> bool:
-        return any(len(values) > 1 for values in self.values.values())
+    def open_settings(self) -> list[str]:
+        return [name for name, values in self.values.items() if len(values) > 1]
 
     @property
     def start(self) -> Point:
@@ -95,44 +96,34 @@ def sample_share(census: Census) -> float:
     return min(1.0, SAMPLE_DOCUMENTS / census.documents, SAMPLE_ENTRIES / max(census.entries, 1))
 
 
-def ngrams_may_help(census: Census) -> bool:
-    """Long documents have words enough, and a small corpus could not show a gain."""
-    return census.documents >= 500 and census.entries <= _TERMS_IN_A_SHORT_TEXT * census.documents
-
-
-def ngrams_help(words: Tuning, ngrams: Tuning) -> bool:
-    """They make every later step slower, so they must gain more than half a standard error."""
-    error = math.sqrt(words.quality * (1 - words.quality) / max(words.validated, 1))
-    return ngrams.quality > words.quality + error / 2
-
-
 def tune(
     blocks: Parts[Block],
     census: Census,
     space: Space,
     share: float,
     fixed_terms: pa.StringArray | None = None,
+    brief: bool = False,
 ) -> Tuning:
+    """A `brief` search takes only the last step, which is enough to compare two ways of reading the same text."""
+    untried = Tuning(space.trial(space.start), space.open_settings)
     if census.documents < MIN_DOCUMENTS:
-        return Tuning(space.trial(space.start))
+        return untried
     settings, seed, classes = space.settings, space.settings.seed, Classes.of(census.class_sizes)
     corpus = Block.merge(blocks.map(lambda block: sample(block, classes, share, seed).labels_only()).collect())
     fold_of = stratified_folds(corpus, FOLDS, seed)
     if fold_of.max() < FOLDS - 1:  # nearly every text is a copy
-        return Tuning(space.trial(space.start))
-    wanted = VALIDATED_TO_CHOOSE if space.is_open else VALIDATED_TO_CALIBRATE
+        return untried
+    wanted = VALIDATED_TO_CHOOSE if space.open_settings else VALIDATED_TO_CALIBRATE
     # A sample is only a guide to the whole corpus, so its last folds are not worth their time.
     numbers = range(min(FOLDS if share == 1 else _FOLDS_OF_A_SAMPLE, math.ceil(wanted * FOLDS / len(corpus))))
     min_df = max(min(settings.min_df, 2), round(settings.min_df * share))
     thresholds = settings.model_copy(update={"min_df": min_df})
-    ground = Ground(thresholds, settings, max(space.values["top_k"]), {}, fixed_terms=fixed_terms)
+    experiment = Experiment(thresholds, settings, max(space.values["top_k"]), {}, fixed_terms=fixed_terms)
     # The folds fill the cores, and BLAS threads would only spin against them.
-    with threadpool_limits(1), ThreadPoolExecutor(os.cpu_count()) as pool:
-        folds = pool.map(
-            lambda number: Fold.in_memory(corpus.where(fold_of != number), corpus.where(fold_of == number), ground),
-            numbers,
-        )
-        return _Search(space, list(folds), pool).run()
+    with threadpool_limits(1), ExitStack() as opened, ThreadPoolExecutor(os.cpu_count()) as pool:
+        splits = [(corpus.where(fold_of != number), corpus.where(fold_of == number)) for number in numbers]
+        folds = pool.map(lambda split: opened.enter_context(open_fold(split[0], split[1], experiment)), splits)
+        return _Search(space, list(folds), pool).run(space.steps()[-1 if brief else 0 :])
 
 
 class _Search:
@@ -144,19 +135,20 @@ class _Search:
         self.best, self.quality, self.validated = space.start, -1.0, 0
         self.scores: list[tuple[np.ndarray, np.ndarray]] = []
 
-    def run(self) -> Tuning:
+    def run(self, steps: list[list[str]]) -> Tuning:
         # Every size that holds all the candidates is the same trial, whatever the method.
         self.candidates = max(self.pool.map(lambda fold: len(fold.ranking(self.best["method"])), self.folds))
         self.whole = self.candidates < max(self.space.values["top_k"])
         curves = []
-        for names in self.space.steps():
+        for names in steps:
             for point in list(self.space.around(self.best, names)):
                 figures = self.measure(point)
                 if "top_k" in names:
                     curves.append({"method": point["method"], "top_k": min(point["top_k"], self.candidates)} | figures)
         curves = list({(row["method"], row["top_k"]): row for row in curves}.values())
         calibration = Calibration.fit([fold for fold in self.scores if len(fold[1])])
-        return Tuning(self.space.trial(self.best), calibration, self.quality, self.validated, curves)
+        trial, chosen = self.space.trial(self.best), self.space.open_settings
+        return Tuning(trial, chosen, calibration, self.quality, self.validated, curves)
 
     def measure(self, point: Point) -> dict[str, float]:
         if self.whole and point["top_k"] >= self.candidates:

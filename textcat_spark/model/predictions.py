@@ -1,12 +1,14 @@
 """Scored documents as rows of `predictions/`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from textcat_spark.core.arrays import row_numbers
-from textcat_spark.learning.model import Model, Scored
+from textcat_spark.model.model import Model, Scored
 from textcat_spark.text.block import blocks_of_texts
 from textcat_spark.text.recipe import Recipe
 
@@ -41,6 +43,29 @@ class Verdicts:
         if self.explain:
             columns.append(explanations(scored))
         return pa.table(columns, schema=self.schema)
+
+
+@dataclass(frozen=True)
+class PredictionColumns:
+    run_id: str
+    verdicts: Verdicts
+
+    @property
+    def schema(self) -> pa.Schema:
+        names = [pa.field(name, pa.string()) for name in ("source", "id", "label")]
+        return pa.schema([*names, *self.verdicts.schema, pa.field("run_id", pa.string())])
+
+    def rows(self, scored: Scored, kept: Sequence[str] = ()) -> pa.Table:
+        documents, verdicts = scored.documents, self.verdicts(scored)
+        columns = dict(zip(verdicts.column_names, verdicts.columns, strict=True))
+        if documents["reason"].null_count < len(documents):  # a record that could not be read has no verdict
+            columns = {
+                name: pc.if_else(documents["reason"].is_null(), values, None) for name, values in columns.items()
+            }
+        columns["run_id"] = pa.repeat(self.run_id, len(documents))
+        return pa.table(
+            {name: columns[name] if name in columns else documents[name] for name in (*self.schema.names, *kept)}
+        )
 
 
 def label_texts(texts: pa.StringArray, recipe: Recipe, model: Model, verdicts: Verdicts) -> pa.Table:

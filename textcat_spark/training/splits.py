@@ -34,7 +34,12 @@ def stratified_folds(corpus: Block, folds: int, seed: int) -> np.ndarray:
     return fold_of_text[text_of_document]
 
 
+def sampling_order(hashes: np.ndarray, seed: int) -> np.ndarray:
+    """From 0 to 1: a sample of any share is the documents below it."""
+    return _uniform(hashes, seed + _SAMPLE)
+
+
 def sample(block: Block, classes: Classes, share: float, seed: int) -> Block:
     """About `share` of the documents, and more of the classes that would otherwise all but vanish."""
     shares = np.maximum(share, _SAMPLED_PER_CLASS / classes.sizes)
-    return block.where(_uniform(block.chosen_hashes, seed + _SAMPLE) < shares[block.class_numbers(classes.labels)])
+    return block.where(sampling_order(block.chosen_hashes, seed) < shares[block.class_numbers(classes.labels)])

@@ -1,1 +1,0 @@
-"""Measuring models: splits, metrics, cross-validation, and the automatic choice of settings."""

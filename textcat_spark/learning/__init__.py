@@ -1,1 +1,0 @@
-"""From blocks to a model, and from a model to predictions."""

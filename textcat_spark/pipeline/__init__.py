@@ -1,0 +1,1 @@
+"""The stages that commands are made of, between their inputs and their run."""

@@ -1,0 +1,111 @@
+"""Count, choose the unset settings, select, reduce and fit. `train` and the `pyspark.ml` stages share these."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from textcat_spark.core.work import Work
+from textcat_spark.errors import UserError
+from textcat_spark.model.model import Model
+from textcat_spark.selection.roughset import Reduct
+from textcat_spark.selection.vocabulary import Selector, Vocabulary
+from textcat_spark.settings import SelectionSettings, TrainSettings
+from textcat_spark.training.learner import Labelled, Learner, count_for_learning, fit_classifier
+from textcat_spark.training.tuning import Space, Tuning, sample_share, tune
+
+
+@dataclass(frozen=True)
+class GivenTerms:
+    path: str
+    terms: pa.StringArray
+    scores: np.ndarray
+
+
+@dataclass(frozen=True)
+class Selection:
+    selector: Selector
+    vocabulary: Vocabulary
+    method: str | None = None
+    top_k: int | None = None
+    reduct: Reduct | None = None
+    before_reduction: Vocabulary | None = None  # the reduct's columns are this one's
+
+    @property
+    def rows(self) -> pa.Table:
+        return self.vocabulary.rows(self.selector.totals.classes)
+
+    @property
+    def reduction_rate(self) -> float:
+        return 1 - int(np.count_nonzero(self.vocabulary.frequencies)) / self.selector.totals.n_terms
+
+
+@dataclass(frozen=True)
+class Trained:
+    selection: Selection
+    tuning: Tuning
+    model: Model
+
+
+def train_model(
+    work: Work,
+    documents: Labelled,
+    settings: TrainSettings,
+    given: GivenTerms | None = None,
+    mllib_uri: str | None = None,
+) -> Trained:
+    with work.stage("count"):
+        learner = count_for_learning(documents, settings, work)
+    fixed = None
+    if given or settings.min_score is not None:  # the other settings are then chosen to suit these terms
+        with work.stage("select"):
+            fixed = _look_up(work, learner.selector, given) if given else select_terms(learner.selector, settings)
+    space = Space(settings, len(learner.classes), len(fixed.vocabulary) if fixed else None)
+    with work.stage("choose settings" if space.open_settings else "calibrate"):
+        share = sample_share(documents.census)
+        tuning = tune(documents.blocks, documents.census, space, share, given.terms if given else None)
+    trial, selection = tuning.trial, fixed
+    if selection is None:
+        with work.stage("select"):
+            selection = select_terms(learner.selector, settings, trial.method, trial.top_k)
+        if "top_k" in tuning.chosen:  # a size beyond the number of candidates would only puzzle
+            selection = replace(selection, top_k=len(selection.vocabulary))
+    selection = reduce_selection(work, learner, selection, settings)
+    with work.stage("fit"):
+        how = partial(fit_classifier, save_at=mllib_uri)
+        model = learner.fit(selection.vocabulary, trial.classifier, trial.settings, how)
+    return Trained(selection, tuning, replace(model, calibration=tuning.calibration))
+
+
+def select_terms(selector: Selector, settings: SelectionSettings, method: str = "chi", top_k: int = 5000) -> Selection:
+    """`method` and `top_k` serve where the settings have none."""
+    method, size = settings.method or method, settings.top_k or (top_k if settings.min_score is None else None)
+    vocabulary = selector.choose(method, size, settings.min_score)
+    if not len(vocabulary):
+        limits = f"--min-df {settings.min_df}, --max-df {settings.max_df:g}"
+        limits += "" if settings.min_score is None else f", --min-score {settings.min_score:g}"
+        raise UserError(
+            f"None of the corpus's {selector.totals.n_terms:,} terms passes {limits}. Loosen these, or check the text."
+        )
+    return Selection(selector, vocabulary, method, size)
+
+
+def reduce_selection(work: Work, learner: Learner, selection: Selection, settings: TrainSettings) -> Selection:
+    if not settings.reduce:
+        return selection
+    with work.stage("reduce"):
+        vocabulary, reduct = learner.reduce(selection.vocabulary, settings)
+    if not len(vocabulary):
+        raise UserError("No selected term tells two classes' documents apart. Raise --top-k, or drop --reduce.")
+    return replace(selection, vocabulary=vocabulary, reduct=reduct, before_reduction=selection.vocabulary)
+
+
+def _look_up(work: Work, selector: Selector, given: GivenTerms) -> Selection:
+    vocabulary = selector.look_up(given.terms, given.scores)
+    absent = vocabulary.terms.filter(vocabulary.frequencies == 0)
+    if len(absent) == len(vocabulary):
+        raise UserError(f"No term of {given.path} is in a training document. It should have one word on each line.")
+    if len(absent):
+        work.note(f"{len(absent):,} terms of --vocabulary are in no training document, such as {absent[0]}.")
+    return Selection(selector, vocabulary)
