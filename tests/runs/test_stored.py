@@ -3,10 +3,13 @@
 import json
 import shutil
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from samples import ROOT, SAMPLE, snapshot, stored_counts, table
 
 from textcat_spark import UserError, count, load_model, open_run, select, train
+from textcat_spark.runs.schemas import DOCUMENTS
 
 VERSIONS = pytest.mark.parametrize("stored", sorted((ROOT / "tests" / "stored").iterdir()), ids=lambda path: path.name)
 
@@ -43,9 +46,12 @@ def test_old_runs_are_overwritten_pruned_and_mended_like_new_ones(spark, stored,
 
 
 @VERSIONS
-def test_an_old_run_with_zeroed_documents_is_damaged(spark, stored, tmp_path):
+def test_zeroed_bytes_in_an_old_runs_documents_never_reach_the_compiled_loops(spark, stored, tmp_path):
     file = next((shutil.copytree(stored / "count", tmp_path / "count") / "documents").iterdir())
     data = file.read_bytes()
-    file.write_bytes(data[: len(data) // 2] + bytes(512) + data[len(data) // 2 + 512 :])
-    with pytest.raises(UserError, match=f"is damaged: documents/{file.name}"):
-        train(tmp_path / "count", tmp_path / "run")
+    for column in ("text_hash", "terms", "starts", "rows", "counts"):
+        chunk = pq.read_metadata(pa.BufferReader(data)).row_group(0).column(DOCUMENTS.names.index(column))
+        end = chunk.data_page_offset + chunk.total_compressed_size - 8
+        file.write_bytes(data[: end - 400] + bytes(400) + data[end:])
+        with pytest.raises(UserError, match=f"is damaged: documents/{file.name}"):
+            train(tmp_path / "count", tmp_path / "run")
