@@ -3,7 +3,7 @@ from collections import namedtuple
 import pytest
 from pyspark import Row
 
-from textcat_spark.corpus import open_corpus
+from textcat_spark.corpus import TrainedOn, open_corpus
 from textcat_spark.corpus.documents import cleaned
 from textcat_spark.corpus.request import Request
 from textcat_spark.corpus.storage.files import File
@@ -18,9 +18,9 @@ Read = namedtuple("Read", "corpus rows")
 def read(spark):
     """Open inputs and run their one pass, as a command does."""
 
-    def run(*inputs, labels="required", keep=(), **settings):
+    def run(*inputs, labels="required", keep=(), trained=None, **settings):
         inputs = [each if hasattr(each, "schema") else str(each) for each in inputs]
-        corpus = open_corpus(inputs, InputSettings(**settings), labels=labels, keep_columns=keep)
+        corpus = open_corpus(inputs, InputSettings(**settings), labels=labels, keep_columns=keep, trained=trained)
         return Read(
             corpus, [Row(**row) for row in corpus.documents.flat_map(lambda batch: batch.to_pylist()).collect()]
         )
@@ -32,13 +32,15 @@ def read(spark):
 def parse(tmp_path):
     """The records of one table file, read as a task would read them but with no Spark job."""
 
-    def run(content, name="data.csv", labels="required", **settings):
+    def run(content, name="data.csv", labels="required", trained=None, **settings):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        request = Request(name, InputSettings(**settings), labels == "required")
+        request = Request(name, InputSettings(**settings), labels == "required", trained=trained or TrainedOn())
         table = open_table(File(locate(path), name, path.stat().st_size), request)
         with path.open("rb") as stored:
-            batches = [cleaned(table.records(block), request.needs_labels) for block in table.blocks(stored)]
+            batches = [
+                cleaned(table.records(block), request.needs_labels, request.trained) for block in table.blocks(stored)
+            ]
         return [row for batch in batches for row in batch.to_pylist()]
 
     return run

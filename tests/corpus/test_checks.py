@@ -1,8 +1,9 @@
 import pyarrow as pa
 import pytest
 
+from textcat_spark.core.batching import evenly_sized
 from textcat_spark.corpus import check_labels, check_rejects, read_text
-from textcat_spark.corpus.documents import BATCH_BYTES, evenly_sized
+from textcat_spark.corpus.documents import BATCH_BYTES
 from textcat_spark.errors import UserError
 from textcat_spark.settings import MAX_CLASSES
 
@@ -43,6 +44,6 @@ def test_word_lists_are_decoded(tmp_path, encoding):
 def test_batches_are_bounded_in_bytes():
     texts = ["x" * 100_000] * 200 + ["y" * (BATCH_BYTES + 1)] + ["z"] * 50
     given = [pa.record_batch({"text": part}) for part in (texts[:220], texts[220:230], texts[230:])]
-    batches = list(evenly_sized(given))
+    batches = list(evenly_sized(given, BATCH_BYTES))
     assert all(batch.nbytes <= BATCH_BYTES or len(batch) == 1 for batch in batches)
     assert [text for batch in batches for text in batch["text"].to_pylist()] == texts

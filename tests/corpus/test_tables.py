@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textcat_spark.corpus.storage.decoding import decode
+from textcat_spark.corpus.storage.decoding import Decoder
 from textcat_spark.corpus.tables.delimited import Dialect
 from textcat_spark.errors import UserError
 
@@ -65,6 +65,7 @@ SAME_ROWS = {
     "spilled.csv": "v1,v2,,,\n" + saved([(*row, "", "", "") for row in ROWS[:-1]]) + ",".join(ROWS[-1]) + ",,",
     "unquoted-commas.csv": "".join(f"{label},{text}\n" for label, text in TABLE),
     "no-header.csv": saved(ROWS),
+    "semicolons-and-no-header.txt": saved(ROWS, delimiter=";"),
     "label-first.txt": saved(ROWS, delimiter="\t"),
     "label-last.txt": saved([row[::-1] for row in ROWS], delimiter="\t"),
     "long-separator.txt": "".join(f"{label}_!_{text}\n" for label, text in ROWS),
@@ -112,7 +113,7 @@ def test_a_damaged_byte_costs_only_itself(parse, encoding, stated):
 @pytest.mark.parametrize("encoding", ["utf-8", "gbk", "big5"])
 def test_a_damaged_byte_in_a_document_costs_only_itself(encoding):
     text = "\n".join(text for _, text in CHINESE)
-    assert decode(text.encode(encoding) + b"\xff\n" + text.encode(encoding))[0] == f"{text}\ufffd\n{text}"
+    assert Decoder().decode(text.encode(encoding) + b"\xff\n" + text.encode(encoding))[0] == f"{text}\ufffd\n{text}"
 
 
 def test_rows_in_another_encoding_are_rejected(parse):
@@ -220,6 +221,7 @@ def test_a_class_with_a_usual_column_name_is_not_a_header(parse):
         ("a.csv", CLEAN, {"label_column": "kind"}, "no column 'kind'"),
         ("a.csv", saved((n, f"text {n} here") for n in range(50)), {}, "nearly all different"),
         ("a.csv", saved([("n", "text"), *((n, "t") for n in range(3000))]), {"label_column": "n"}, "wrong column"),
+        ("a.csv", saved([("label", "day"), *(("a", f"2026-01-{n}") for n in range(9))]), {}, "--text-column"),
         ("a.txt", "just a line\nand another\n", {}, "one column"),
         ("a.json", json.dumps(OBJECTS)[:-30], {}, "record 30 is not valid JSON"),
         ("a.json", json.dumps({"train": OBJECTS, "test": OBJECTS}), {}, "more than one array"),

@@ -19,6 +19,7 @@ EXPANSION_ALLOWANCE = 256 << 20
 EMPTY_TEXT = "empty text"
 NO_LABEL = "no label"
 MALFORMED = "malformed row"
+STRAY_QUOTES = "quoted text that holds rows"
 SEVERAL_LABELS = "several labels"
 TOO_LARGE = f"document over {MAX_DOCUMENT_BYTES >> 20} MB"
 NOT_TEXT = "not a text file"
@@ -38,6 +39,7 @@ ADVICE = {
     EMPTY_TEXT: "Check --text-column",
     NO_LABEL: "Check --label-column, or that each file is in a class folder",
     MALFORMED: "Check --separator, --format and the quoting",
+    STRAY_QUOTES: "Look for stray quotation marks",
     SEVERAL_LABELS: "Each document must have exactly one class: keep one label in each row",
     TOO_LARGE: "Split the large documents",
     NOT_TEXT: "Convert the documents to plain text",

@@ -1,7 +1,7 @@
 """Which column is the text, which the label and which the id. Where that is not plain, the user is asked."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
@@ -33,19 +33,24 @@ ID_NAMES = _names("id docid doc_id document_id 编号 序号 編號 序號")
 USUAL_NAMES = TEXT_NAMES | TITLE_NAMES | LABEL_NAMES | LABEL_HINTS | ID_NAMES
 
 
+class NoLabels(UserError):
+    """Nothing in the input is a label, unless the names of its files are."""
+
+
 @dataclass(frozen=True)
 class Columns:
     text: tuple[str, ...]
     label: str | None
     id: str | None
     kept: dict[str, str]  # the name that was asked for, and the column
+    count: int  # of all the columns
 
     @property
     def used(self) -> list[str]:
         return list(dict.fromkeys(filter(None, [*self.text, self.label, self.id, *self.kept.values()])))
 
     def described(self) -> dict[str, Any]:
-        return {"text_column": list(self.text), "label_column": self.label, "id_column": self.id}
+        return {"text_column": list(self.text), "label_column": self.label, "id_column": self.id, "columns": self.count}
 
 
 def plain(name: object) -> str:
@@ -68,7 +73,7 @@ def could_be_labels(values: list[str]) -> bool:
 
 
 class Chooser:
-    """Chooses by flag, then by name, then by content. `sample` is called only if content must decide."""
+    """Chooses by flag, as the model was trained, by name, then by content. `sample` is called only if need be."""
 
     def __init__(self, where: str, names: Sequence[str], sample: Callable[[], Sample], request: Request):
         self.where, self.names, self.sample, self.request = where, list(names), sample, request
@@ -77,18 +82,59 @@ class Chooser:
         settings = self.request.settings
         text = [self._given(name, "--text-column") for name in settings.text_column or []]
         label = self._given_label()
+        tables = [table for table in self.request.trained.tables if self._is_like(table)]
+        if not text and tables:
+            text = [self._given(name, "--text-column") for name in max((t["text_column"] for t in tables), key=len)]
+        if settings.label_column is None:
+            label = self._trained_label(tables, text)
         if settings.id_column is not None:
             identifier: str | None = self._given(settings.id_column, "--id-column")
         else:
             identifier = next(iter(_called(self._other_than(label, *text), ID_NAMES)), None)
-        text = text or [self._text(self._other_than(label, identifier))]
+        if not text:
+            text = [self._text(self._other_than(label, identifier))]
+            self._check_is_plain(text[0], self._other_than(label, identifier, *text))
         if label in text:
             raise self._ask(f"Column {label!r} of {self.where} cannot be both the text and the label.")
-        if settings.label_column is None:
+        if settings.label_column is None and label is None:
             label = self._label(self._other_than(identifier, *text), text)
         if label and self.request.needs_labels and plain(label) not in LABEL_NAMES:
             self._check_repeats(label)
-        return Columns(tuple(text), label, identifier, self._kept(text, label, identifier))
+        return Columns(tuple(text), label, identifier, self._kept(text, label, identifier), len(self.names))
+
+    def _is_like(self, table: Mapping[str, Any]) -> bool:
+        """Whether this input has the text columns of one that the model was trained on."""
+        wanted = table["text_column"]
+        if not all(_called(self.names, frozenset([plain(name)])) for name in wanted):
+            return False
+        if not all(name.isdecimal() for name in wanted):
+            return True
+        # A number is only a place, and a file with no labels may have moved its texts to another.
+        same_width = len(self.names) == table.get("columns", len(self.names))
+        return same_width and any(self._could_be_text(name, self.names) for name in wanted)
+
+    def _trained_label(self, like: list[Mapping[str, Any]], text: list[str]) -> str | None:
+        for table in [*like, *self.request.trained.tables]:
+            wanted = table.get("label_column") or ""
+            for name in _called(self._other_than(*text), frozenset([plain(wanted)])):
+                if not name.isdecimal() or (table in like and self._has_classes(name)):
+                    return name
+        return None
+
+    def _has_classes(self, name: str) -> bool:
+        values = self.sample()[name]
+        return could_be_labels(values) or self.request.trained.classes.issuperset(values)
+
+    def _check_is_plain(self, text: str, others: list[str]) -> None:
+        """A model that does not find its own columns takes another only if there is no choice."""
+        if not (trained := self.request.trained.values("text_column")):
+            return
+        is_part = any(len(names) > 1 and plain(text) in map(plain, names) for names in trained) and not text.isdecimal()
+        rivals = [name for name in others if plain(name) not in LABEL_NAMES and self._could_be_text(name, self.names)]
+        rivals += _called(others, TEXT_NAMES | TITLE_NAMES)
+        usual = plain(text) in TEXT_NAMES and not _called(others, TEXT_NAMES)
+        if is_part or (rivals and not (usual and all(set(map(plain, names)) <= TEXT_NAMES for names in trained))):
+            raise self._ask(f"It is not plain which column of {self.where} is the text. Name it with --text-column.")
 
     def _other_than(self, *taken: str | None) -> list[str]:
         return [name for name in self.names if name not in taken]
@@ -118,7 +164,8 @@ class Chooser:
         if not found:
             prose = [name for name in names if self._could_be_text(name, names)]
             similar = [name for name in prose if resembles(name, TEXT_NAMES | TITLE_NAMES)]
-            found = similar or prose or (names if len(names) == 1 else [])
+            is_only = len(names) == 1 and not all(map(is_number, self.sample()[names[0]] or [""]))
+            found = similar or prose or (names if is_only else [])
         if len(found) == 1:
             return found[0]
         flags = "--text-column (several are joined: A,B)"
@@ -141,7 +188,8 @@ class Chooser:
 
     def _is_short_and_few(self, name: str, text_length: float) -> bool:
         """In a handful of rows labels need not repeat, so only their length tells."""
-        return 0 < len(self.sample()[name]) < 20 and self._length(name) <= min(20, text_length / 1.5)
+        values = self.sample()[name]
+        return 0 < len(values) < 20 and len(set(values)) < 10 and self._length(name) <= min(20, text_length / 1.5)
 
     def _label(self, names: list[str], text: list[str]) -> str | None:
         found = _called(names, LABEL_NAMES)
@@ -159,11 +207,12 @@ class Chooser:
             raise self._ask(f"The label in {self.where} could be {choices}. Choose with --label-column.")
         if len(self.names) == 1:
             raise self._ask(
-                f"{self.where} has one column, so no labels. If its rows do hold a label, give --separator."
+                f"{self.where} has one column, so no labels. If its rows do hold a label, give --separator.", NoLabels
             )
         raise self._ask(
             f"No column of {self.where} looks like a label: their values are empty or nearly all different. "
-            "Name it with --label-column."
+            "Name it with --label-column.",
+            NoLabels,
         )
 
     def _check_repeats(self, label: str) -> None:
@@ -185,13 +234,16 @@ class Chooser:
                 )
         return {name: self._given(name, "--keep-columns") for name in self.request.keep if name not in FIELDS}
 
-    def _ask(self, question: str) -> UserError:
+    def _ask(self, question: str, kind: type[UserError] = UserError) -> UserError:
         lines = [f"{question} Its columns are:"]
         for number, name in enumerate(self.names[:40], 1):
             example = next(iter(self.sample()[name]), "")
             shown = example if len(example) <= 40 else example[:40] + "…"
             lines.append(f"  {number}{'' if name == str(number) else ' ' + name}: {shown!r}")
-        return UserError("\n".join(lines))
+        for table in self.request.trained.tables[:1]:
+            label = f" and the labels in {table['label_column']!r}" if table.get("label_column") else ""
+            lines.append(f"The model was trained on the text in {','.join(table['text_column'])!r}{label}.")
+        return kind("\n".join(lines))
 
 
 def _called(names: list[str], usual: frozenset[str]) -> list[str]:

@@ -1,14 +1,15 @@
 """The one shape that every reader's records take, and the cleaning that they all get."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from textcat_spark.corpus import checks
-from textcat_spark.corpus.labels import clean_label
-from textcat_spark.corpus.storage.decoding import decode
+from textcat_spark.corpus.labels import NOT_A_CLASS, TOTAL, clean_label, renamed
+from textcat_spark.corpus.request import TrainedOn
+from textcat_spark.corpus.storage.decoding import Decoder, is_garbled
 
 FIELDS = ("source", "id", "label", "text", "reason", "encoding")
 BATCH_BYTES = 8 << 20
@@ -45,10 +46,19 @@ def is_blank(strings: pa.Array) -> pa.Array:
     return pc.or_(pc.equal(pc.binary_length(strings), 0), pc.utf8_is_space(strings)).fill_null(True)
 
 
-def cleaned(batch: pa.RecordBatch, needs_labels: bool) -> pa.RecordBatch:
+def cleaned(batch: pa.RecordBatch, needs_labels: bool, trained: TrainedOn) -> pa.RecordBatch:
     """Tidy the labels, and give each record that cannot be used its reason."""
     distinct = _valid(batch["label"]).dictionary_encode()
-    label = pa.array(map(clean_label, distinct.dictionary.to_pylist()), pa.string()).take(distinct.indices)
+    spellings = pa.array(map(clean_label, distinct.dictionary.to_pylist()), pa.string())
+    if names := trained.label_names:
+        spellings = renamed(spellings, names)
+    label = spellings.take(distinct.indices)
+    unknown = [each for each in spellings.drop_null().to_pylist() if each not in trained.classes]
+
+    def labelled(test: Callable[[str], Any]) -> pa.Array:
+        found = list(filter(test, unknown))
+        return pc.is_in(label, pa.array(found)) if found else pa.repeat(False, len(batch))
+
     text, reason = _valid(batch["text"]).fill_null(""), batch["reason"]
     too_large = pc.greater(pc.binary_length(text), checks.MAX_DOCUMENT_BYTES)
     if too_large.true_count:
@@ -56,8 +66,15 @@ def cleaned(batch: pa.RecordBatch, needs_labels: bool) -> pa.RecordBatch:
     if not needs_labels:
         reason = pc.if_else(pc.equal(reason, checks.SEVERAL_LABELS), NO_STRING, reason)
     faults = [(too_large, checks.TOO_LARGE), (is_blank(text), checks.EMPTY_TEXT)]
+    unlabelled = labelled(NOT_A_CLASS.fullmatch)
     if needs_labels:
+        if (totals := labelled(TOTAL.fullmatch)).true_count:
+            faults.insert(0, (pc.and_(totals, pc.match_substring_regex(text, r"^[\d\s.,%]*$")), checks.TOTAL_ROW))
+        garbled = labelled(lambda each: "\ufffd" in each)
+        faults = [(unlabelled, checks.UNLABELLED), *faults, (garbled, checks.UNDECODABLE)]
         faults.append((label.is_null(), checks.NO_LABEL))
+    if unlabelled.true_count:
+        label = pc.if_else(unlabelled, NO_STRING, label)
     for condition, fault in faults:
         if condition.true_count:
             reason = pc.coalesce(reason, reason_where(condition, fault))
@@ -72,7 +89,7 @@ def _valid(strings: pa.Array) -> pa.Array:
         return strings
     except pa.ArrowInvalid:
         values = strings.view(pa.binary()).to_pylist()
-        return pa.array([value and decode(value)[0] for value in values], pa.string())
+        return pa.array([value and Decoder().decode(value)[0] for value in values], pa.string())
 
 
 def undecodable(text: pa.Array) -> pa.Array:
@@ -80,34 +97,4 @@ def undecodable(text: pa.Array) -> pa.Array:
     data = text.buffers()[2]
     if data is None or "\ufffd".encode() not in data.to_pybytes():
         return pa.nulls(len(text), pa.string())
-    lost = pc.count_substring(text, "\ufffd")
-    garbled = pc.and_(pc.greater(lost, 3), pc.greater(pc.multiply(lost, 3), pc.utf8_length(text)))
-    return reason_where(garbled, checks.UNDECODABLE)
-
-
-def evenly_sized(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Join small batches and cut large ones, so that each has at most BATCH_BYTES or one document."""
-    waiting: list[pa.RecordBatch] = []
-    size = 0
-    for batch in batches:
-        for piece in _cut(batch):
-            if waiting and size + piece.nbytes > BATCH_BYTES:
-                yield _joined(waiting)
-                waiting, size = [], 0
-            waiting.append(piece)
-            size += piece.nbytes
-    if waiting:
-        yield _joined(waiting)
-
-
-def _cut(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-    if batch.nbytes > BATCH_BYTES and len(batch) > 1:
-        half = len(batch) // 2
-        yield from _cut(batch.slice(0, half))
-        yield from _cut(batch.slice(half))
-    elif len(batch):
-        yield batch
-
-
-def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
-    return pa.Table.from_batches(batches).combine_chunks().to_batches()[0]
+    return reason_where(pa.array(is_garbled(each or "") for each in text.to_pylist()), checks.UNDECODABLE)

@@ -1,21 +1,27 @@
 """Corpora with a file for each document, in a folder or an archive. The folder that holds a file is its class."""
 
+import email
+import email.policy
 import io
+import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import IO, TypeVar
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import functions as F
 
+from textcat_spark.core.batching import batched
 from textcat_spark.corpus import checks
+from textcat_spark.corpus.columns import NoLabels
 from textcat_spark.corpus.documents import FIELDS, records, undecodable
+from textcat_spark.corpus.labels import NOT_A_CLASS
 from textcat_spark.corpus.request import Inventory, Request
-from textcat_spark.corpus.storage.decoding import CHUNK_BYTES, decode
-from textcat_spark.corpus.storage.files import READ_ERRORS, File, decompressed, members
+from textcat_spark.corpus.storage.decoding import CHUNK_BYTES, Decoder
+from textcat_spark.corpus.storage.files import READ_ERRORS, File, decompressed, may_pass, members
 from textcat_spark.corpus.storage.listing import Listing, shared_depth
 from textcat_spark.corpus.work import Chore, Feed, Reading, task_count
 from textcat_spark.engine.rdd import Batches, from_frame
@@ -23,22 +29,22 @@ from textcat_spark.errors import UserError
 from textcat_spark.storage import hadoop
 from textcat_spark.storage.locations import LocalPath, Location
 
-T = TypeVar("T")
 Content = tuple[str, bytes | str]  # a file's name, and its bytes or the reason why there are none
 OPEN_COST = 1024  # opening a file takes about as long as segmenting this many bytes
 BINARY = re.compile(
     r"\.(pdf|docx?|xlsx?|pptx?|odt|rtf|jpe?g|png|gif|bmp|webp|tiff?|mp[34]|wav|zip|rar|7z|tar|pkl|npy|parquet)$",
     re.IGNORECASE,
 )
+MAIL = re.compile(r"\.eml(\.(gz|bz2|xz|zstd?))?$", re.IGNORECASE)
 SPLIT = re.compile(r"(.*[-_ ])?(train(ing)?|test(ing)?|dev|val|valid(ation)?)([-_ ].*)?|训练集?|测试集?|验证集?", re.I)
 
 
 @dataclass(frozen=True)
-class Decoder:
+class Converter:
     """Turns files' contents into records."""
 
     source: str
-    encoding: str | None
+    decoder: Decoder
     depth: int  # how many folders lie above the class folders
     folder_label: str | None  # for files in no class folder
     needs_labels: bool
@@ -47,8 +53,13 @@ class Decoder:
         folders = name.split("/")[self.depth : -1]
         return folders[0] if folders else self.folder_label
 
+    def text(self, name: str, data: bytes | str) -> tuple[str, str | None]:
+        if isinstance(data, str):
+            return "", None
+        return _mail_text(data, self.decoder) if MAIL.search(name) else self.decoder.decode(data)
+
     def records(self, contents: list[Content]) -> pa.RecordBatch:
-        decoded = [decode(data, self.encoding) if isinstance(data, bytes) else ("", None) for _, data in contents]
+        decoded = [self.text(*content) for content in contents]
         text = pa.array([text for text, _ in decoded], pa.string())
         unread = pa.array([data if isinstance(data, str) else None for _, data in contents], pa.string())
         return records(
@@ -63,39 +74,62 @@ class Decoder:
         )
 
 
+def _mail_text(data: bytes, decoder: Decoder) -> tuple[str, str | None]:
+    """The subject and the body, without attachments. Mail often names no character set, or one that does not exist."""
+    try:
+        message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
+        subject, body = str(message["subject"] or ""), message.get_body(("plain", "html"))
+    except (ValueError, LookupError, AttributeError, RecursionError):  # how the parser fails on broken headers
+        return "", None
+    content: Any = body.get_payload(decode=True) if body else b""
+    charset = body.get_content_charset() if body else None
+    try:
+        text, encoding = (Decoder(charset) if charset and charset != "us-ascii" else decoder).decode(content)
+    except (LookupError, ValueError):
+        text, encoding = decoder.decode(content)
+    if "\ufffd" in subject:  # it was not MIME-encoded, so it is in the body's encoding
+        raw = next(value for name, value in message.raw_items() if name.lower() == "subject")
+        subject = decoder.decode(raw.encode("ascii", "surrogateescape"))[0] if not raw.isascii() else subject
+    return f"{subject}\n{text}".encode(errors="replace").decode(), encoding
+
+
 def folder_work(listing: Listing, request: Request, inventory: Inventory) -> list[Reading]:
     if unknown := [name for name in request.keep if name not in FIELDS[:4]]:
         raise UserError(f"{request.source} is a folder of documents, so it has no column {unknown[0]!r} to keep.")
-    decoder, files = _decoder(listing, request), listing.files
+    converter, files = _converter(listing, request), listing.files
     size = sum(file.size for file in files)
+    folders = {label for file in files if (label := converter.label(file.name))} - request.trained.classes
+    if request.needs_labels and (unlabelled := sorted(filter(NOT_A_CLASS.fullmatch, folders))):
+        inventory.notes.append(f"The documents in {unlabelled[0]}/ of {request.source} are unlabelled, not a class.")
     inventory.inputs.append({"path": request.source, "format": "folder", "files": len(files), "bytes": size})
     if listing.is_archive:
-        return [Archive(listing.root, size, {file.member: file.name for file in files}, decoder)]
+        return [Archive(listing.root, size, {file.member: file.name for file in files}, converter)]
     if not isinstance(listing.root, LocalPath):
-        return _through_hadoop(listing, decoder)
+        return _through_hadoop(listing, converter)
     return [
-        Chore(sum(map(_cost, group)), partial(_read_local, decoder, [(f.name, f.location.path) for f in group]))
-        for group in _grouped(files, _cost)
+        Chore(sum(map(_cost, group)), partial(_read_local, converter, [(f.name, _readable_path(f)) for f in group]))
+        for group in batched(files, _cost, CHUNK_BYTES)
     ]
 
 
-def _decoder(listing: Listing, request: Request) -> Decoder:
+def _converter(listing: Listing, request: Request) -> Converter:
     files = listing.files
     deepest = max(file.name.count("/") for file in files)
     # A stray file beside a wrapping folder must not turn that folder into the only class.
     depth = max(0, min(shared_depth([file for file in files if "/" in file.name]), deepest - 1))
     # As when a shell expands corpus/* to the class folders.
     is_class = deepest == 0 and request.needs_labels and not request.alone
-    decoder = Decoder(
-        request.source, request.settings.encoding, depth, listing.root.name if is_class else None, request.needs_labels
+    converter = Converter(
+        request.source, request.decoder, depth, listing.root.name if is_class else None, request.needs_labels
     )
     if not request.needs_labels:
-        return decoder
-    classes = sorted({label for file in files if (label := decoder.label(file.name))})
+        return converter
+    classes = sorted({label for file in files if (label := converter.label(file.name))})
     if not classes:
-        raise UserError(
+        raise NoLabels(
             f"{request.source} has no class folders, so its documents have no labels. Give the folder above "
-            "the class folders; or, if these are data files, name one or give --format."
+            "the class folders; or, if these are data files, name one or give --format "
+            "(lines, if each file is a class)."
         )
     if sum(bool(SPLIT.fullmatch(name)) for name in classes) >= 2 and request.settings.format != "folder":
         raise UserError(
@@ -104,23 +138,11 @@ def _decoder(listing: Listing, request: Request) -> Decoder:
         )
     if len(classes) > checks.MAX_CLASSES:
         checks.check_labels(dict.fromkeys(classes, 2))
-    return decoder
+    return converter
 
 
 def _cost(file: File) -> int:
     return min(file.size, checks.MAX_DOCUMENT_BYTES) + OPEN_COST
-
-
-def _grouped(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
-    group, total = [], 0
-    for item in items:
-        group.append(item)
-        total += size(item)
-        if total >= CHUNK_BYTES:
-            yield group
-            group, total = [], 0
-    if group:
-        yield group
 
 
 def _content(name: str, opened: Callable[[], IO[bytes]]) -> Content:
@@ -132,29 +154,36 @@ def _content(name: str, opened: Callable[[], IO[bytes]]) -> Content:
             while size <= checks.MAX_DOCUMENT_BYTES and (chunk := stream.read(1 << 16)):
                 chunks.append(chunk)
                 size += len(chunk)
-    except READ_ERRORS:
+    except READ_ERRORS as error:
+        if may_pass(error):
+            raise
         return name, checks.NO_ACCESS
     return name, b"".join(chunks) if size <= checks.MAX_DOCUMENT_BYTES else checks.TOO_LARGE
 
 
-def _read_local(decoder: Decoder, paths: list[tuple[str, str]]) -> Batches:
-    def content(name: str, path: str) -> Content:
-        return _content(name, lambda: open(path, "rb"))
+def _readable_path(file: File) -> str | None:
+    """What the driver cannot open is rejected. Any other file must open in its task, or the task fails."""
+    return file.location.path if os.access(file.location.path, os.R_OK) else None
 
-    yield decoder.records([content(name, path) for name, path in paths])
+
+def _read_local(converter: Converter, paths: list[tuple[str, str | None]]) -> Batches:
+    def content(name: str, path: str | None) -> Content:
+        return _content(name, lambda: open(path, "rb")) if path else (name, checks.NO_ACCESS)
+
+    yield converter.records([content(name, path) for name, path in paths])
 
 
 def _fetched_bytes(fetched: tuple[str, bytes | None]) -> int:
     return len(fetched[1] or b"")
 
 
-def _read_fetched(decoder: Decoder, fetched: list[tuple[str, bytes | None]]) -> Batches:
+def _read_fetched(converter: Converter, fetched: list[tuple[str, bytes | None]]) -> Batches:
     def content(name: str, data: bytes | None) -> Content:
         if data is None:
             return name, checks.TOO_LARGE
         return _content(name, lambda: io.BufferedReader(io.BytesIO(data)))
 
-    yield decoder.records([content(name, data) for name, data in fetched])
+    yield converter.records([content(name, data) for name, data in fetched])
 
 
 @dataclass(frozen=True)
@@ -162,21 +191,21 @@ class Archive:
     location: Location
     text_bytes: int
     names: dict[str | None, str]  # the members that are documents, and their ids
-    decoder: Decoder
+    converter: Converter
 
     @property
     def source(self) -> str:
-        return self.decoder.source
+        return self.converter.source
 
     def blocks(self, stored: IO[bytes]) -> Iterator[list[Content]]:
         contents = (_content(self.names[name], opened) for name, _, opened in members(stored) if name in self.names)
-        return _grouped(contents, lambda content: len(content[1]) + 1)
+        return batched(contents, lambda content: len(content[1]) + 1, CHUNK_BYTES)
 
     def records(self, block: list[Content]) -> pa.RecordBatch:
-        return self.decoder.records(block)
+        return self.converter.records(block)
 
 
-def _through_hadoop(listing: Listing, decoder: Decoder) -> list[Reading]:
+def _through_hadoop(listing: Listing, converter: Converter) -> list[Reading]:
     """Spark's reader serves most files. It passes over empty ones and names like _a.txt, so the driver takes those."""
     names: dict[str, str] = {}
     fetched: list[tuple[str, bytes | None]] = []
@@ -193,8 +222,8 @@ def _through_hadoop(listing: Listing, decoder: Decoder) -> list[Reading]:
             hidden = [end for end, step in enumerate(steps, 1) if hadoop.is_hidden(step)]
             roots.update(listing.root / "/".join(steps[:end]) for end in hidden)
     work: list[Reading] = [
-        Chore(sum(map(_fetched_bytes, group)), partial(_read_fetched, decoder, group))
-        for group in _grouped(fetched, _fetched_bytes)
+        Chore(sum(map(_fetched_bytes, group)), partial(_read_fetched, converter, group))
+        for group in batched(fetched, _fetched_bytes, CHUNK_BYTES)
     ]
     if names:
         size = sum(map(_cost, listing.files))
@@ -204,7 +233,7 @@ def _through_hadoop(listing: Listing, decoder: Decoder) -> list[Reading]:
 
         def read(batch: pa.RecordBatch) -> Batches:
             files = zip(batch["path"].to_pylist(), batch["content"].to_pylist(), strict=True)
-            return _read_fetched(decoder, [(names[path], data) for path, data in files if path in names])
+            return _read_fetched(converter, [(names[path], data) for path, data in files if path in names])
 
         work.append(Feed(from_frame(hadoop.adopted(frame)).flat_map(read)))
     return work

@@ -1,24 +1,29 @@
 """Inputs that Spark's own readers serve: DataFrames, catalog tables, parquet and ORC."""
 
 import functools
+import json
+import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from pyarrow import orc
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DataType, DoubleType, FloatType, StructType
 
 from textcat_spark.corpus import checks
-from textcat_spark.corpus.columns import SAMPLE_ROWS, Chooser, Columns, Sample
-from textcat_spark.corpus.documents import records, row_ids
+from textcat_spark.corpus.columns import SAMPLE_ROWS, Chooser, Columns, Sample, plain
+from textcat_spark.corpus.documents import FIELDS, records, row_ids
+from textcat_spark.corpus.labels import clean_label, renamed
 from textcat_spark.corpus.parquet import read_by_arrow
 from textcat_spark.corpus.request import Inventory, Request
-from textcat_spark.corpus.storage.files import reading
-from textcat_spark.corpus.storage.listing import Listing
+from textcat_spark.corpus.storage.files import File, reading
+from textcat_spark.corpus.storage.listing import Listing, spaced
 from textcat_spark.corpus.work import Feed, task_count
 from textcat_spark.engine.rdd import cores, from_frame
 from textcat_spark.engine.session import session
@@ -27,6 +32,7 @@ from textcat_spark.storage import hadoop
 from textcat_spark.storage.locations import LocalPath
 
 COLUMNAR_COMPRESSION = 2
+REMOTE_SCHEMAS = 16  # how many files on another file system the driver looks into
 
 
 def catalog_table(name: str) -> DataFrame | None:
@@ -47,7 +53,7 @@ def frame_feed(frame: DataFrame, format: str, request: Request, inventory: Inven
     tasks = cores() if size is None else task_count(size * COLUMNAR_COMPRESSION)
     if tasks > 1 and (hadoop.partitions_without_a_job(selected) or tasks) < min(tasks, cores()):
         selected = selected.repartition(tasks, "text")
-    return _feed(selected, columns, request.source)
+    return _feed(selected, columns, request)
 
 
 def columnar_feed(listing: Listing, format: str, request: Request, inventory: Inventory) -> Feed:
@@ -67,18 +73,71 @@ def columnar_feed(listing: Listing, format: str, request: Request, inventory: In
         if format == "parquet" and request.keep:
             frame = _with_timestamps(frame, listing)
         columns = _choose(frame, request)
-        plain = format == "parquet" and not partitioned(listing) and read_by_arrow(listing, columns, request.source)
+    names = _checked_label_names(listing, format, columns, request)
     description = {"path": request.source, "format": format, **columns.described()}
-    inventory.inputs.append(description | {"files": len(files), "bytes": size})
-    if plain:
-        return plain
+    inventory.inputs.append(
+        description | ({"label_names": names} if names else {}) | {"files": len(files), "bytes": size}
+    )
+    by_arrow = format == "parquet" and not partitioned(listing) and read_by_arrow(listing, columns, request)
+    feed = by_arrow or _read_by_spark(frame, listing, format, columns, request, tasks)
+    if not names:
+        return feed
+    place = FIELDS.index("label")
+    return replace(
+        feed, records=feed.records.map(lambda batch: batch.set_column(place, "label", renamed(batch["label"], names)))
+    )
+
+
+def _checked_label_names(listing: Listing, format: str, columns: Columns, request: Request) -> list[str]:
+    """Refuse a file that lacks a chosen column, which Spark would fill with nulls. Return what the labels stand for."""
+    wanted = [*columns.text, *([columns.label] if columns.label and request.needs_labels else [])]
+    found: dict[tuple[str, ...], File] = {}
+    for file in listing.files if isinstance(listing.root, LocalPath) else spaced(listing.files, REMOTE_SCHEMAS):
+        with reading(file), file.open() as stream:
+            schema = pq.read_schema(stream) if format == "parquet" else orc.ORCFile(stream).schema
+        present = [*map(plain, schema.names), *re.findall(r"([^/]+)=[^/]*/", plain(file.name))]
+        for name in wanted:
+            if schema.names and not any(f"{plain(name)}.".startswith(f"{each}.") for each in present):
+                raise UserError(
+                    f"{file} has no column {name!r}, which other files of {request.source} have. Its columns are "
+                    f"{schema.names}. Give every file the same columns, or give each as an input of its own."
+                )
+        if columns.label and columns.label in schema.names:
+            found.setdefault(_class_names(schema, columns.label), file)
+    if len(found) > 1:
+        raise UserError(
+            f"{' and '.join(map(str, found.values()))} number their classes differently. "
+            "Give each as an input of its own."
+        )
+    names, trained = next(iter(found), ()), request.trained
+    # A model that was trained on the bare numbers knows its classes by them.
+    by_number = len(trained.classes & {*map(str, range(len(names)))}) > len(trained.classes & {*names})
+    return [] if by_number and not trained.values("label_names") else list(names)
+
+
+def _class_names(schema: pa.Schema, label: str) -> tuple[str, ...]:
+    """The names of a Hugging Face ClassLabel."""
+    try:
+        feature = json.loads(schema.metadata[b"huggingface"])["info"]["features"][label]
+        names = feature.get("feature", feature)["names"]
+        return tuple(clean_label(name) or name for name in map(str, names))
+    except (TypeError, LookupError, ValueError, AttributeError):
+        return ()
+
+
+def _read_by_spark(
+    frame: DataFrame, listing: Listing, format: str, columns: Columns, request: Request, tasks: int
+) -> Feed:
+    files = listing.files
     row = F.col("_metadata.row_index") if format == "parquet" else F.monotonically_increasing_id()
-    # A file's URI in every row is more bytes than a short text, so it is sent only if there is a choice.
+    # A file's URI in every row is more bytes than a short text, so it is sent only if there is a use for it.
     uri = F.col("_metadata.file_path") if len(files) > 1 else F.lit("")
+    if columns.id and request.needs_labels:
+        uri = F.when(_fields(frame.schema)[columns.id][0].isNull(), uri)
     selected = hadoop.adopted(_selected(frame, columns, row + 1, uri))
     if tasks > 1 and _splittable_pieces(listing, format, tasks) < min(tasks, cores()):
         selected = selected.repartition(tasks, "text")
-    return _feed(selected, columns, request.source, functools.partial(_file_name, listing.root.path, files[0].name))
+    return _feed(selected, columns, request, functools.partial(_file_name, listing.root.path, files[0].name))
 
 
 def _with_timestamps(frame: DataFrame, listing: Listing) -> DataFrame:
@@ -157,7 +216,7 @@ def _selected(frame: DataFrame, columns: Columns, row: Column, file: Column | No
     identifier = _as_string(*fields[columns.id]) if columns.id else nothing
     return frame.select(
         identifier.alias("id"),
-        (nothing if file is None else F.when(identifier.isNull(), file)).alias("file"),
+        (nothing if file is None else file).alias("file"),
         row.alias("row"),
         label.alias("label"),
         F.when(~too_large, text).alias("text"),
@@ -171,16 +230,18 @@ def _file_name(root: str, only_file: str, uri: str) -> str:
     return unquote(uri).split(root.split(":/", 1)[-1].strip("/") + "/", 1)[-1] or only_file
 
 
-def _feed(selected: DataFrame, columns: Columns, source: str, name: Callable[[str], str] | None = None) -> Feed:
+def _feed(selected: DataFrame, columns: Columns, request: Request, name: Callable[[str], str] | None = None) -> Feed:
     def read(batch: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
-        place = batch["row"].cast(pa.string())
+        place, files = batch["row"].cast(pa.string()), None
         if name:
             uris = batch["file"].dictionary_encode()
-            place = row_ids(pa.array(map(name, uris.dictionary.to_pylist()), pa.string()).take(uris.indices), place)
+            files = pa.array(map(name, uris.dictionary.to_pylist()), pa.string()).take(uris.indices)
+            place = row_ids(files, place)
         yield records(
             len(batch),
             {kept: batch[f"kept_{index}"] for index, kept in enumerate(columns.kept)},
-            source=source,
+            source=request.source,
+            file=None if request.needs_labels else files,
             id=pc.coalesce(batch["id"].cast(pa.string()), place),
             label=batch["label"],
             text=batch["text"],

@@ -3,14 +3,14 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textcat_spark.corpus.checks import NO_LABEL, ONLY_DOCUMENT, SEVERAL_LABELS, nearly_all_different
+from textcat_spark.corpus.checks import NO_LABEL, ONLY_DOCUMENT, SEVERAL_LABELS, UNLABELLED, nearly_all_different
 from textcat_spark.errors import UserError
 
 NUMBER = re.compile(r"-?\d{1,18}(\.\d+([eE][+-]?\d\d?)?|[eE]\+\d\d?)")
@@ -18,6 +18,8 @@ NUMBER = re.compile(r"-?\d{1,18}(\.\d+([eE][+-]?\d\d?)?|[eE]\+\d\d?)")
 MISSING = {"", "NaN", "nan", "NULL", "\\N", "<NA>", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"}
 # What people type there. Only the other labels can tell whether these are meant: beside "+", "-" is a class.
 TYPED_MISSING = re.compile(r"n/a|[-–—]+")
+NOT_A_CLASS = re.compile(r"unsup(ervised)?|unlabell?ed|未标注|未標註|无标签|無標籤", re.IGNORECASE)
+TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?[:：]?|[合总總小][计計][:：]?", re.IGNORECASE)
 QUOTED = r"""u?(?:'[^']*'|"[^"]*")"""
 LIST = re.compile(rf"\[\s*(?:(?:{QUOTED}|-?\d+)[\s,]*)*\]")
 # A spelling is common, and so may be meant, with this many documents and this share of its commonest rival's.
@@ -72,6 +74,8 @@ def resolve_labels(
         items = listed_labels(label)
         if len(items) > 1:
             rejected[label] = SEVERAL_LABELS
+        elif NOT_A_CLASS.fullmatch(label):
+            rejected[label] = UNLABELLED
         elif not items or (TYPED_MISSING.fullmatch(_key(items[0])) and not (signed and _key(items[0]) == "-")):
             rejected[label] = NO_LABEL
         else:
@@ -111,6 +115,12 @@ def respelled(labels: pa.Array | pa.ChunkedArray, model_classes: Collection[str]
     given = labels.unique().drop_null()
     classes = resolve_labels(dict.fromkeys(given.to_pylist(), 1), model_classes, drop_single=False).classes
     return pa.array(map(classes.get, given.to_pylist()), pa.string()).take(pc.index_in(labels, given))
+
+
+def renamed(labels: pa.Array, names: Sequence[str]) -> pa.Array:
+    """Hugging Face's class numbers as their names. It gives -1 to a document with no label."""
+    places = pc.index_in(labels, pa.array(map(str, range(-1, len(names))), pa.string()))
+    return pc.coalesce(pa.array([UNLABELLED, *names], pa.string()).take(places), labels)
 
 
 def some(names: Iterable[str], limit: int = 10) -> str:

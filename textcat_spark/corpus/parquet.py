@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from textcat_spark.corpus.columns import Columns
 from textcat_spark.corpus.documents import BATCH_BYTES, joined_texts, records, row_ids
+from textcat_spark.corpus.request import Request
 from textcat_spark.corpus.storage.files import File, reading
 from textcat_spark.corpus.storage.listing import Listing
 from textcat_spark.corpus.work import Feed, task_count
@@ -34,12 +35,12 @@ class _Rows:
     span: range
 
 
-def read_by_arrow(listing: Listing, columns: Columns, source: str) -> Feed | None:
+def read_by_arrow(listing: Listing, columns: Columns, request: Request) -> Feed | None:
     """None unless the files are local and the chosen columns are strings or whole numbers in each."""
     if columns.kept or not isinstance(listing.root, LocalPath):
         return None
     groups: list[_Rows] = []
-    for file in filter(lambda file: file.size, listing.files):
+    for file in listing.files:
         with reading(file), pq.ParquetFile(file.location.path) as opened:
             schema, footer = opened.schema_arrow, opened.metadata
         if not all(name in schema.names and _is_plain(schema.field(name).type) for name in columns.used):
@@ -47,7 +48,7 @@ def read_by_arrow(listing: Listing, columns: Columns, source: str) -> Feed | Non
         groups += _row_groups(file, footer, columns.used)
     if not groups:
         return None
-    return Feed(spread(_evenly_shared(groups)).flat_map(iter).flat_map(lambda rows: _read(rows, columns, source)))
+    return Feed(spread(_evenly_shared(groups)).flat_map(iter).flat_map(lambda rows: _read(rows, columns, request)))
 
 
 def _is_plain(kind: pa.DataType) -> bool:
@@ -81,7 +82,7 @@ def _evenly_shared(groups: list[_Rows]) -> list[list[_Rows]]:
     return tasks
 
 
-def _read(rows: _Rows, columns: Columns, source: str) -> Batches:
+def _read(rows: _Rows, columns: Columns, request: Request) -> Batches:
     step = int(np.clip(BATCH_BYTES / rows.bytes_per_row / 2, 1, _MAX_ROWS_PER_BATCH))
     options = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
     with reading(rows.file), pq.ParquetFile(rows.file.location.path, **options) as file:
@@ -90,18 +91,21 @@ def _read(rows: _Rows, columns: Columns, source: str) -> Batches:
             first, end = max(passed, rows.span.start), min(passed + len(batch), rows.span.stop)
             if first < end:
                 numbers = rows.rows_above + 1 + np.arange(first, end)
-                yield _records(batch[first - passed : end - passed], columns, source, rows.file.name, numbers)
+                yield _records(batch[first - passed : end - passed], columns, request, rows.file, numbers)
             if (passed := passed + len(batch)) >= rows.span.stop:
                 return
 
 
-def _records(batch: pa.RecordBatch, columns: Columns, source: str, file: str, numbers: np.ndarray) -> pa.RecordBatch:
+def _records(
+    batch: pa.RecordBatch, columns: Columns, request: Request, file: File, numbers: np.ndarray
+) -> pa.RecordBatch:
     cells = {name: batch[name].cast(pa.string()) for name in columns.used}
     ids = cells[columns.id] if columns.id else pa.nulls(len(batch), pa.string())
     return records(
         len(batch),
-        source=source,
-        id=pc.coalesce(ids, row_ids(file, pa.array(numbers))) if ids.null_count else ids,
+        source=request.source,
+        file=None if request.needs_labels else str(file),
+        id=pc.coalesce(ids, row_ids(file.name, pa.array(numbers))) if ids.null_count else ids,
         label=cells[columns.label] if columns.label else None,
         text=joined_texts([cells[name] for name in columns.text]),
     )

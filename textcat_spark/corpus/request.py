@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from textcat_spark.corpus.storage.decoding import LEGACY, Decoder
 from textcat_spark.settings import InputSettings
 
 
@@ -21,6 +22,12 @@ class TrainedOn:
         entries = [entry for each in inputs for entry in each.get("inputs", [each])]
         return TrainedOn(tuple(entry for entry in entries if entry.get("text_column")), frozenset(classes))
 
+    @property
+    def label_names(self) -> list[str]:
+        """What the model's class numbers stand for, unless a number is itself a class."""
+        names: list[str] = next(iter(self.values("label_names")), [])
+        return names if self.classes.isdisjoint(map(str, range(-1, len(names)))) else []
+
     def values(self, key: str) -> list[Any]:
         return [table[key] for table in self.tables if table.get(key)]
 
@@ -33,6 +40,12 @@ class Request:
     keep: tuple[str, ...] = ()
     alone: bool = True  # whether this is the command's only input
     trained: TrainedOn = field(default_factory=TrainedOn)
+    class_files: bool = False  # whether each data file holds one class, and is named after it
+    legacy: tuple[str, ...] = LEGACY  # the encodings that a sample of the input shows
+
+    @property
+    def decoder(self) -> Decoder:
+        return Decoder(self.settings.encoding, self.legacy)
 
 
 @dataclass
@@ -42,4 +55,5 @@ class Inventory:
     inputs: list[dict[str, Any]] = field(default_factory=list)
     skipped: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # files, by reason
     notes: list[str] = field(default_factory=list)
+    splits: set[str] = field(default_factory=set)  # such as train and test, from the names of files
     encodings: dict[str, str] = field(default_factory=dict)

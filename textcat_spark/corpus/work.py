@@ -24,9 +24,10 @@ from pyspark.sql.types import DataType
 from textcat_spark.core.parts import Parts
 from textcat_spark.corpus.documents import records
 from textcat_spark.corpus.storage.decoding import CHUNK_BYTES
-from textcat_spark.corpus.storage.files import READ_ERRORS, damage
+from textcat_spark.corpus.storage.files import READ_ERRORS, damage, may_pass
 from textcat_spark.engine.rdd import Batches, cores, from_frame, spread
 from textcat_spark.engine.session import session
+from textcat_spark.errors import UserError
 from textcat_spark.storage import hadoop
 from textcat_spark.storage.locations import LocalPath, Location
 
@@ -127,12 +128,17 @@ def _blocks(stream: Stream, stored: IO[bytes] | None = None) -> Iterator[Any]:
         with stored or open(stream.location.path, "rb") as opened:
             yield from stream.blocks(opened)
     except READ_ERRORS as error:
+        if may_pass(error):
+            raise
         yield OSError(damage(stream.location, error))
 
 
 def _parsed(stream: Stream, block: Any, keep: Sequence[str]) -> pa.RecordBatch:
     if not isinstance(block, OSError):
-        return stream.records(block)
+        try:
+            return stream.records(block)
+        except UserError as error:
+            block = damage(stream.location, error)
     kept = {name: pa.nulls(1, pa.string()) for name in keep}
     return records(1, kept, source=stream.source, id=stream.location.name, reason=str(block))
 

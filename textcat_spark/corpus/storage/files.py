@@ -1,6 +1,7 @@
 """Input files: opening them, and seeing through compression and archives."""
 
 import bz2
+import errno
 import gzip
 import io
 import lzma
@@ -16,6 +17,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 import pyarrow as pa
+from pyspark import TaskContext
 
 from textcat_spark.corpus.checks import DAMAGED_FILE
 from textcat_spark.errors import UserError
@@ -23,9 +25,14 @@ from textcat_spark.storage.hadoop import open_stream
 from textcat_spark.storage.locations import Location
 
 # By their first bytes, because Hadoop has already unpacked some files that are still named .gz.
-DECOMPRESSORS: dict[bytes, Any] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY": bz2.open, rb"\xfd7zXZ": lzma.open}
-COMPRESSED = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
-ARCHIVE = re.compile(r"\.(zip|tgz|tbz2|txz|tar(\.\w+)?)$", re.IGNORECASE)
+DECOMPRESSORS: dict[bytes, Any] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\(\xb5/\xfd|P\*M\x18": lambda stream: io.BufferedReader(pa.CompressedInputStream(stream, "zstd")),
+}
+COMPRESSED = re.compile(r"\.(gz|bz2|xz|zstd?)$", re.IGNORECASE)
+ARCHIVE = re.compile(r"\.(zip|tgz|tbz2|txz|tzst|tar(\.\w+)?)$", re.IGNORECASE)
 TYPICAL_COMPRESSION = 3
 READ_ERRORS = (
     OSError,
@@ -46,6 +53,7 @@ class File:
     name: str  # the path from the input's folder
     size: int
     member: str | None = None  # its name in the archive
+    is_broken_link: bool = False
 
     def __str__(self) -> str:
         return f"{self.location}/{self.name}" if self.member else str(self.location)
@@ -119,6 +127,11 @@ def _zip_members(stored: IO[bytes]) -> Iterator[tuple[str, int, Any]]:
                 yield name, entry.file_size, lambda entry=entry: archive.open(entry)
 
 
+def may_pass(error: Exception) -> bool:
+    """Whether the system failed, and not the file's content. A task must then fail, so that Spark retries it."""
+    return isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)  # a damaged zip seeks to nowhere
+
+
 def damage(file: object, error: Exception) -> str:
     cause = getattr(error, "strerror", None) or str(error)
     advice = "" if isinstance(error, UserError) else ". Check that it is whole, readable and rightly named."
@@ -131,4 +144,6 @@ def reading(file: object) -> Iterator[None]:
     try:
         yield
     except READ_ERRORS as error:
+        if may_pass(error) and TaskContext.get():
+            raise
         raise UserError(damage(file, error)) from None

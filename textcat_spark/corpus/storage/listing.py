@@ -1,17 +1,21 @@
 """From a path, a glob or an archive to its files, with the junk left out and counted."""
 
 import fnmatch
+import itertools
 import json
+import os
 import re
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from textcat_spark.corpus.checks import check_expansion
-from textcat_spark.corpus.storage.decoding import decode, detect
-from textcat_spark.corpus.storage.files import ARCHIVE, File, members, reading
+from textcat_spark.corpus.storage.decoding import Decoder
+from textcat_spark.corpus.storage.files import ARCHIVE, COMPRESSED, READ_ERRORS, File, decompressed, members, reading
 from textcat_spark.errors import UserError
 from textcat_spark.storage.hadoop import check_listable, check_locale, open_stream
-from textcat_spark.storage.locations import Entry, HadoopPath, Location, locate
+from textcat_spark.storage.locations import Entry, HadoopPath, LocalPath, Location, locate
 
 JUNK = {
     "hidden file": re.compile(r"(^|/)\."),
@@ -21,13 +25,15 @@ JUNK = {
         re.IGNORECASE,
     ),
 }
-# Junk only at the top of a corpus: in a class folder these may be documents.
-NOTES = re.compile(
-    r"(read_?me|licen[sc]e|copying|notice|changelog|citation|说明)([._-].*)?"
-    r"|(class(es)?|labels?|categories)(\.(txt|names)|[_-]?(names?|list|map|index|2id)\w*\.\w+)"
+# Only at the top of a corpus: in a class folder these may be documents.
+README = re.compile(
+    r"(read_?me([._-](en|zh|cn|zh[_-]\w+))?|licen[sc]e|copying|notice|changelog|citation|说明)(\.(txt|md|rst|cff|html|pdf))?"
+    r"|(class(es)?|labels?|categories)(\.(txt|names)|[_-]?(names?|list|map|index|2id)(2[a-z]+)*\.\w+)"
     r"|dataset_infos?\.json",
     re.IGNORECASE,
 )
+REPEATED_FOLDER = "link to a folder that is read already"
+SAMPLES, SAMPLE_BYTES = 32, 8 << 10
 
 
 @dataclass(frozen=True)
@@ -36,10 +42,38 @@ class Listing:
     files: list[File]
     single: bool = False  # the user named this one file
     whole: bool = False  # the files are all that a Spark reader would find in `root`
+    readmes: list[File] = field(default_factory=list)  # set aside, until it is known what the other files are
 
     @property
     def is_archive(self) -> bool:
         return self.files[0].member is not None
+
+    def samples(self) -> list[bytes]:
+        """A bounded amount from all over the files. A file that cannot be read is met again later."""
+        samples: list[bytes] = []
+        if self.is_archive:  # which can only be read from its start
+            wanted = {file.member for file in spaced(self.files[: 50 * SAMPLES], SAMPLES)}
+            with suppress(*READ_ERRORS), open_stream(self.root) as stored:
+                starts = (
+                    decompressed(opened()).read(SAMPLE_BYTES) for name, _, opened in members(stored) if name in wanted
+                )
+                samples += itertools.islice(starts, len(wanted))
+        for file in [] if self.is_archive else spaced(self.files, SAMPLES):
+            count = 1 if COMPRESSED.search(file.name) else max(1, SAMPLES // len(self.files))
+            with suppress(*READ_ERRORS), file.open() as stream:
+                for start in range(0, file.size, max(SAMPLE_BYTES, file.size // count + 1)):
+                    if start:
+                        stream.seek(start)
+                        stream.readline(SAMPLE_BYTES)
+                    samples.append(stream.read(SAMPLE_BYTES))
+        return [
+            sample[: sample.rfind(b"\n") + 1] or sample if len(sample) == SAMPLE_BYTES else sample for sample in samples
+        ]
+
+
+def spaced(files: list[File], limit: int) -> list[File]:
+    """At most `limit` of the files, from first to last."""
+    return files[:: 1 + (len(files) - 1) // limit]
 
 
 def list_input(path: str, skipped: dict[str, list[str]]) -> list[Listing]:
@@ -50,19 +84,46 @@ def list_input(path: str, skipped: dict[str, list[str]]) -> list[Listing]:
     with reading(path):
         entry = location.entry()
         # A path that exists is never a pattern, whatever characters it holds.
-        root, entries = _glob(location) if entry is None else (location, list(entry.files()))
+        root, entries = _glob(location) if entry is None else (location, [entry])
+        entries = _walk(entries, skipped)
     check_listable(root)
     if entry is None and not entries:
         return []
     if entries and (entry is None or not entry.is_folder) and all(ARCHIVE.search(e.location.name) for e in entries):
         return [_without_junk(e.location, _archived(e), skipped) for e in entries]
     if entry is not None and not entry.is_folder:
+        if _is_broken_link(entry):
+            raise UserError(f"The input {path} is a link to a file that does not exist. Check its target.")
         return [Listing(location.parent, _readable([File(location, location.name, entry.size)]), single=True)]
     start = len(root.path.rstrip("/")) + 1
-    files = [File(e.location, e.location.path[start:], e.size) for e in entries]
+    files = [File(e.location, e.location.path[start:], e.size, is_broken_link=_is_broken_link(e)) for e in entries]
     listing = _without_junk(root, _committed(files, skipped), skipped)
-    has_notes = any(NOTES.fullmatch(file.location.name) for file in files)
-    return [replace(listing, whole=entry is not None and not has_notes)]
+    plain = not (listing.readmes or any(file.is_broken_link for file in files) or REPEATED_FOLDER in skipped)
+    return [replace(listing, whole=entry is not None and plain)]
+
+
+def _is_broken_link(entry: Entry) -> bool:
+    return entry.is_link and not entry.size and not os.path.exists(entry.location.path)
+
+
+def _walk(entries: list[Entry], skipped: dict[str, list[str]]) -> list[Entry]:
+    """The files in and below the entries, each once. Linked folders wait, so that a folder keeps its own name."""
+    files, seen, waiting = {}, set(), deque(sorted(entries, key=lambda entry: entry.is_link and entry.is_folder))
+    while waiting:
+        entry = waiting.popleft()
+        place = entry.location
+        if not entry.is_folder:
+            files[place] = entry
+            continue
+        real = os.path.realpath(place.path) if isinstance(place, LocalPath) else place.path
+        if real not in seen and not (entry.is_link and place.holds(place.parent)):
+            seen.add(real)
+            inside = place.entries()
+            waiting.extendleft(each for each in reversed(inside) if not (each.is_link and each.is_folder))
+            waiting.extend(each for each in inside if each.is_link and each.is_folder)
+        elif entry.is_link:
+            skipped[REPEATED_FOLDER].append(str(place))
+    return list(files.values())
 
 
 def _committed(files: list[File], skipped: dict[str, list[str]]) -> list[File]:
@@ -79,7 +140,7 @@ def _committed(files: list[File], skipped: dict[str, list[str]]) -> list[File]:
 
 
 def _glob(pattern: Location) -> tuple[Location, list[Entry]]:
-    """The folder above the first wildcard, and the files in whatever matches."""
+    """The folder above the first wildcard, and whatever matches."""
     root = pattern
     steps: list[str] = []
     while re.search(r"[*?\[{]", root.path) and not root.exists() and root.parent != root:
@@ -94,14 +155,14 @@ def _glob(pattern: Location) -> tuple[Location, list[Entry]]:
         inside = [entry for match in matches for entry in match.location.entries()]
         names = _alternatives(step)
         matches = [e for e in inside if any(fnmatch.fnmatchcase(e.location.name, name) for name in names)]
-    return root, list({file.location: file for match in matches for file in match.files()}.values())
+    return root, matches
 
 
 def _descendants(entry: Entry) -> Iterator[Entry]:
     yield entry
     for child in entry.location.entries():
         if child.is_folder:
-            yield from _descendants(child)
+            yield from [child] if child.is_link else _descendants(child)
 
 
 def _alternatives(pattern: str) -> list[str]:
@@ -126,8 +187,8 @@ def _readable(files: list[File]) -> list[File]:
     odd = {f.name: f.name.encode(errors="surrogateescape") for f in files if re.search("[\udc80-\udcff]", f.name)}
     if not odd:
         return files
-    encoding = detect(b"\n".join(odd.values()))
-    return [replace(f, name=decode(odd[f.name], encoding)[0]) if f.name in odd else f for f in files]
+    decoder = Decoder(Decoder().detect(b"\n".join(odd.values())))
+    return [replace(f, name=decoder.decode(odd[f.name])[0]) if f.name in odd else f for f in files]
 
 
 def _without_junk(root: Location, files: list[File], skipped: dict[str, list[str]]) -> Listing:
@@ -142,14 +203,12 @@ def _without_junk(root: Location, files: list[File], skipped: dict[str, list[str
             skipped[junk].append(str(file))
         else:
             kept.append(file)
-    notes = {file.name for file in kept if NOTES.fullmatch(file.name.rpartition("/")[2])}
-    top = shared_depth([file for file in kept if file.name not in notes])
-    notes = {name for name in notes if name.count("/") <= top}
-    if len(notes) == len(kept):
+    if not kept:
         raise UserError(f"{root} holds no documents or data files. Check the path.")
-    if notes:
-        skipped["readme, licence or class list"] += [str(file) for file in kept if file.name in notes]
-    return Listing(root, [file for file in kept if file.name not in notes])
+    others = [file for file in kept if not README.fullmatch(file.name.rpartition("/")[2])]
+    top = shared_depth(others)
+    readmes = {file for file in set(kept) - set(others) if others and file.name.count("/") <= top}
+    return Listing(root, [file for file in kept if file not in readmes], readmes=sorted(readmes, key=str))
 
 
 def shared_depth(files: list[File]) -> int:

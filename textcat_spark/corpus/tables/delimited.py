@@ -6,7 +6,7 @@ take only a separator of one character. Here a field is quoted only if its quote
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -41,10 +41,11 @@ class Dialect:
     line_end: bytes = b"\n"
 
     def blocks(self, chunks: Iterable[bytes]) -> Iterator[RowBlock]:
-        row, marked, unread = 1, b"", b""
+        dialect, row, marked, unread = self, 1, b"", b""
         for chunk in chunks:
             lines, end, partial_line = (unread + chunk).rpartition(self.line_end)
-            more, unread = self._mark(lines + end, more_follows=len(unread) < MAX_ROW_BYTES // 2)
+            dialect = dialect.escaping(lines + end)
+            more, unread = dialect._mark(lines + end, more_follows=len(unread) < MAX_ROW_BYTES // 2)
             unread += partial_line
             rows, end, marked = (marked + more).rpartition(ROW_END)
             if end:
@@ -53,8 +54,17 @@ class Dialect:
             if len(marked) + len(unread) > MAX_ROW_BYTES:
                 raise UserError(f"row {row:,} is over {MAX_ROW_BYTES >> 20} MB. Check --format.")
         if unread := unread.rstrip(b"\x1a"):  # the end-of-file mark of DOS tools
-            more, _ = self._mark(unread.removesuffix(self.line_end) + self.line_end, more_follows=False)
+            lines = unread.removesuffix(self.line_end) + self.line_end
+            more, _ = dialect.escaping(lines)._mark(lines, more_follows=False)
             yield RowBlock(row, (marked + more).removesuffix(ROW_END))
+
+    def escaping(self, lines: bytes) -> "Dialect":
+        """With the way of escaping quotes that suits these lines. The first escaped quote may come anywhere."""
+        if not self.quotes or (not self.backslashes and b'\\"' not in lines):
+            return self
+        strays = self.stray_quotes(lines)
+        other = replace(self, backslashes=not self.backslashes)
+        return other if strays and other.stray_quotes(lines) < strays else self
 
     def stray_quotes(self, text: bytes) -> int:
         """How many quotation marks belong to no quoted field."""
@@ -83,8 +93,9 @@ class Dialect:
         end = re.escape(self.line_end)
         separator = re.escape(self.separator.encode()) if self.separator else end
         opening = rb'"(?:(?<![^%b]")|(?<=%b")|(?<=%b "))' % (end, separator, separator)
-        body = rb'(?:[^"\\]++|\\.)*+' if self.backslashes else rb'(?:[^"]++|"")*+'
+        special, escape = (rb'"\\', rb"\\.") if self.backslashes else (b'"', b'""')
+        body = rb"(?:[^%b]++|%b)*+" % (special, escape)
         if not self.trusts_quotes:
-            body = rb'(?:[^"%b]++|"")*+|(?:(?!%b)[^"]|"")*+' % (end, separator)
+            body = rb"(?:[^%b%b]++|%b)*+|(?:(?!%b)[^%b]|%b)*+" % (special, end, escape, separator, special, escape)
         closing = rb'" *(?=%b|\r*%b)' % (separator, end) + (rb"|\Z" if more_follows else b"")
         return re.compile(rb"%b(%b)(?:%b)" % (opening, body, closing), re.DOTALL)

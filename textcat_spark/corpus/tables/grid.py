@@ -21,8 +21,8 @@ from textcat_spark.corpus.columns import (
     resembles,
 )
 from textcat_spark.corpus.documents import NO_STRING, is_blank, reason_where
+from textcat_spark.corpus.request import Request
 from textcat_spark.corpus.tables.delimited import CELL_END, RowBlock
-from textcat_spark.settings import InputSettings
 
 Row = list[str]
 MAX_TITLE_ROWS = 20
@@ -84,11 +84,11 @@ def _equal(values: pa.Array, value: bytes) -> np.ndarray:
     return pc.equal(values, value).to_numpy(zero_copy_only=False)
 
 
-def find_grid(rows: list[Row], settings: InputSettings, separator: str = " ", first_row: int = 1) -> Grid:
+def find_grid(rows: list[Row], request: Request, separator: str = " ", first_row: int = 1) -> Grid:
     """The grid of a file that starts with these rows."""
     numbered = [(number, row) for number, row in enumerate(rows, 1) if number >= first_row and _filled(row)]
     body = [row for _, row in numbered]
-    place = None if settings.header is False else _header_place(body, settings)
+    place = None if request.settings.header is False else _header_place(body, request)
     if place is None:
         return _grid_without_header(body, separator, first_row)
     (number, header), data = numbered[place], body[place + 1 :]
@@ -138,8 +138,10 @@ def _usual(values: list[int]) -> int:
     return Counter(values).most_common(1)[0][0] if values else 0
 
 
-def _header_place(rows: list[Row], settings: InputSettings) -> int | None:
-    given = [*(settings.text_column or []), settings.label_column, settings.id_column]
+def _header_place(rows: list[Row], request: Request) -> int | None:
+    settings, trained = request.settings, request.trained
+    given = [*(settings.text_column or []), settings.label_column, settings.id_column, *trained.values("label_column")]
+    given += [name for names in trained.values("text_column") for name in names]
     known = USUAL_NAMES | {plain(name) for name in given if isinstance(name, str) and not name.isdecimal()}
     width = _usual(list(map(_filled, rows)))
     start = rows[:MAX_TITLE_ROWS]

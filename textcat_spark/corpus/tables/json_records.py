@@ -6,14 +6,16 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
+from textcat_spark.core.batching import batched
 from textcat_spark.corpus.checks import MALFORMED, MAX_ROW_BYTES, SEVERAL_LABELS
-from textcat_spark.corpus.columns import SAMPLE_ROWS
-from textcat_spark.corpus.storage.decoding import CHUNK_BYTES, utf8_chunks
+from textcat_spark.corpus.columns import SAMPLE_ROWS, TEXT_NAMES, TITLE_NAMES, Columns, plain, resembles
+from textcat_spark.corpus.storage.decoding import CHUNK_BYTES
 from textcat_spark.corpus.tables.delimited import ROW_END, Dialect, RowBlock
 from textcat_spark.corpus.tables.grid import Cells
 from textcat_spark.corpus.tables.layouts import filled_lines, line_dialect
@@ -27,32 +29,62 @@ ARROW_TYPES = {str: pa.string(), int: pa.int64()}
 
 @dataclass(frozen=True)
 class Json:
-    encoding: str
     lines: Dialect | None  # None unless each line is a record
     start: int  # the character at which the records begin
     types: dict[str, pa.DataType | None]  # each field's Arrow type, where the first records agree on a simple one
-    label: str | None = None
+    key_sets: frozenset[frozenset[str]] = frozenset()  # of the first records
+    columns: Columns | None = None  # once they are chosen
 
     @property
     def names(self) -> Sequence[str]:
         return list(self.types)
 
-    def blocks(self, stream: IO[bytes]) -> Iterator[RowBlock]:
-        chunks = utf8_chunks(stream, self.encoding)
+    def blocks(self, chunks: Iterable[bytes]) -> Iterator[RowBlock]:
         return self.lines.blocks(chunks) if self.lines else _blocks(_values(chunks, self.start))
 
     def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
         numbers, lines = filled_lines(block)
         if (table := self._read_by_arrow(block, wanted)) is not None and len(table) == len(lines):
             columns = {name: table[name].combine_chunks().cast(pa.string()) for name in wanted}
-            return Cells(numbers, columns, pa.nulls(len(lines), pa.string()))
-        parsed = [_record(line) for line in lines.to_pylist()]
-        reasons = [self._fault(record) for record in parsed]
-        for record, reason in zip(parsed, reasons, strict=True):
-            if record and reason == SEVERAL_LABELS:
-                del record[self.label or ""]
-        columns = {name: pa.array([_text((r or {}).get(name)) for r in parsed], pa.string()) for name in wanted}
-        return Cells(numbers, columns, pa.array(reasons, pa.string()))
+            reasons = pa.nulls(len(lines), pa.string())
+        else:
+            found = [self._cells(line, wanted) for line in lines.to_pylist()]
+            columns = {name: pa.array([cells.get(name) for cells, _ in found], pa.string()) for name in wanted}
+            reasons = pa.array([reason for _, reason in found], pa.string())
+        for name in self.columns.text if self.columns else ():
+            if columns[name].null_count and (moved := self._moved(name, numbers, lines, columns[name].is_null())):
+                reasons = pc.if_else(pc.is_in(numbers, pa.array(moved)), MALFORMED, reasons)
+        return Cells(numbers, columns, reasons)
+
+    def _cells(self, line: str, wanted: Sequence[str]) -> tuple[dict[str, bytes | None], str | None]:
+        if (record := _record(line)) is None:
+            return {}, MALFORMED
+        label = (self.columns and self.columns.label) or ""
+        several = isinstance(record.get(label), list) and len(record[label]) > 1
+        try:
+            cells = {name: _text(record.get(name)) for name in wanted if not (several and name == label)}
+        except RecursionError:
+            return {}, MALFORMED
+        return cells, SEVERAL_LABELS if several else None
+
+    def _moved(self, text: str, numbers: pa.Array, lines: pa.Array, lacking: pa.Array) -> list[int]:
+        """Records that lack the text's key, but have prose under one that never comes with it.
+
+        A missing key alone is no fault, because Spark leaves out the key of a null.
+        """
+        assert self.columns
+        usual = set(self.columns.used).union(*(keys for keys in self.key_sets if text in keys))
+        moved = {}
+        for number, line in zip(numbers.filter(lacking).to_pylist(), lines.filter(lacking).to_pylist(), strict=True):
+            record = _record(line) or {text: None}
+            for key in [] if text in record else record.keys() - usual:
+                named = plain(key) in TEXT_NAMES | TITLE_NAMES
+                if isinstance(record[key], str) and (named or not re.fullmatch(r"[!-~]*", record[key])):
+                    moved[number] = key
+        for number, key in moved.items():
+            if len(moved) > max(4, len(lines) / 10) or resembles(key, TEXT_NAMES | TITLE_NAMES):
+                raise UserError(f"record {number:,} has {key!r} where others have {text!r}. Give all the same keys.")
+        return list(moved)
 
     def _read_by_arrow(self, block: RowBlock, wanted: Sequence[str]) -> pa.Table | None:
         """Many times faster than Python, but one odd record spoils the block."""
@@ -68,63 +100,65 @@ class Json:
         except pa.ArrowInvalid:
             return None
 
-    def _fault(self, record: dict[str, Any] | None) -> str | None:
-        if record is None:
-            return MALFORMED
-        label = record.get(self.label or "")
-        return SEVERAL_LABELS if isinstance(label, list) and len(label) > 1 else None
-
 
 def is_json(head: bytes) -> bool:
     return re.match(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', head) is not None
 
 
-def json_layout(head: bytes, encoding: str, stream: IO[bytes]) -> Json:
+def json_layout(head: bytes, chunks: Iterable[bytes]) -> Json:
     text = head.decode()
-    layout = Json(encoding, None, 0, {})
+    layout = Json(None, 0, {})
     lines = [line for line in head.splitlines()[:SAMPLE_ROWS] if line.strip()]
     whole = sum(line.startswith((b"{", b"[")) and _record(line.decode()) is not None for line in lines)
-    if len(lines) > 1 and whole >= len(lines) / 2 and lines[0].strip() != b"[":
+    if len(lines) > 1 and whole >= len(lines) / 2 and not re.match(r"\s*(\[\s*\]\s*)*\[\s*([{\[]|\n)", text):
         layout = replace(layout, lines=line_dialect(head))
     elif array := re.match(r"\s*\[", text) or _wrapped_array(text):
         layout = replace(layout, start=array.end())
-    block = next((block for block in layout.blocks(stream) if block.data.strip(ROW_END)), RowBlock(1, b""))
+    block = next((block for block in layout.blocks(chunks) if block.data.strip(ROW_END)), RowBlock(1, b""))
     kinds: dict[str, set[type]] = {}
+    key_sets = set()
     for line in filled_lines(block)[1][:SAMPLE_ROWS].to_pylist():
-        for name, value in (_record(line) or {}).items():
+        key_sets.add(frozenset(record := _record(line) or {}))
+        for name, value in record.items():
             nested = "." in name or not line.lstrip().startswith("{")
             kinds.setdefault(name, set()).update([dict] if nested else [] if value is None else [type(value)])
     if not kinds:
         raise UserError("it holds no JSON record. Check --format.")
     types = {name: ARROW_TYPES.get(*kind) if len(kind) == 1 else None for name, kind in kinds.items()}
-    return replace(layout, types=types)
+    return replace(layout, types=types, key_sets=frozenset(key_sets))
 
 
 def _wrapped_array(text: str) -> re.Match[str] | None:
     """The array in {"data": [{…}, …]}, unless that object is itself one of several records."""
     try:
         _, end = DECODER.raw_decode(text.lstrip())
-    except ValueError:
+    except (ValueError, RecursionError):
         end = len(text)
     return None if text.lstrip()[end:].strip() else NAMED_ARRAY.search(text)
 
 
 def _values(chunks: Iterable[bytes], start: int) -> Iterator[str]:
-    """The source of each value in an array, or in a run of values, without holding them all."""
+    """The source of each value in an array, a run of arrays or a run of values, without holding them all."""
     pieces = codecs.iterdecode(chunks, "utf-8")
-    text, place, count = "", start, 0
+    text, place, count = next(pieces, ""), start, 0
+    bare, in_array = text.lstrip().startswith("["), start > 0
     while True:
         gap = BETWEEN_VALUES.match(text, place)
         place = max(place, gap.end() if gap else 0)
-        if start and text.startswith("]", place):
-            break
+        if start and text.startswith("]" if in_array else "[", place):
+            if not bare:
+                break
+            place, in_array = place + 1, not in_array
+            continue
         try:
             _, end = DECODER.raw_decode(text, place)
+        except RecursionError:
+            raise UserError(f"record {count + 1:,} is nested too deeply. Mend the file.") from None
         except ValueError as error:
             if len(text) - place < MAX_ROW_BYTES and (piece := next(pieces, None)) is not None:
                 text, place = text[place:] + piece, max(0, place - len(text))
                 continue
-            if not start and place >= len(text):
+            if not in_array and not text[place:].strip(";\x1a\r\n"):
                 return
             cause = getattr(error, "msg", error) if place < len(text) else "The file ends too soon"
             raise UserError(f"record {count + 1:,} is not valid JSON ({cause}). Mend the file.") from None
@@ -136,25 +170,20 @@ def _values(chunks: Iterable[bytes], start: int) -> Iterator[str]:
 
 
 def _blocks(values: Iterable[str]) -> Iterator[RowBlock]:
-    first, rows, size = 1, [], 0
-    for value in values:
-        rows.append(value.encode())
-        size += len(rows[-1])
-        if size >= CHUNK_BYTES:
-            yield RowBlock(first, ROW_END.join(rows))
-            first, rows, size = first + len(rows), [], 0
-    if rows:
+    first = 1
+    for rows in batched(map(str.encode, values), len, CHUNK_BYTES):
         yield RowBlock(first, ROW_END.join(rows))
+        first += len(rows)
 
 
 def _record(source: str) -> dict[str, Any] | None:
     try:
         value = DECODER.decode(source)
+        if isinstance(value, list):
+            return {str(number): item for number, item in enumerate(value, 1)}
+        return _flat(value) if isinstance(value, dict) else {"text": value} if isinstance(value, str) else None
     except (ValueError, RecursionError):
         return None
-    if isinstance(value, list):
-        return {str(number): item for number, item in enumerate(value, 1)}
-    return _flat(value) if isinstance(value, dict) else {"text": value} if isinstance(value, str) else None
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:

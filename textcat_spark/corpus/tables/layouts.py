@@ -2,24 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import IO, Protocol
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textcat_spark.corpus.checks import SEVERAL_LABELS
+from textcat_spark.corpus.checks import SEVERAL_LABELS, STRAY_QUOTES
 from textcat_spark.corpus.columns import LABEL_NAMES, SAMPLE_ROWS, TEXT_NAMES, TITLE_NAMES, plain
 from textcat_spark.corpus.documents import NO_STRING, is_blank, reason_where
-from textcat_spark.corpus.storage.decoding import utf8_chunks
+from textcat_spark.corpus.request import Request
 from textcat_spark.corpus.tables.delimited import Dialect, RowBlock
 from textcat_spark.corpus.tables.grid import MAX_TITLE_ROWS, Cells, Grid, Row, find_grid
-from textcat_spark.settings import InputSettings
+from textcat_spark.corpus.tables.stray_quotes import RowShape
 
 SEPARATORS = ["\t", "_!_", "\x01", "|||", ",", ";", "|"]  # the less likely in a text, the earlier
-FASTTEXT_LABEL = r"(?:^|\s)__label__(?P<label>\S+)"
+FASTTEXT_LABEL = "(?:^|\\s)__label__(?P<label>[^\\s\xa0\u3000]+)"
 
 
 class Layout(Protocol):
@@ -28,36 +28,38 @@ class Layout(Protocol):
     @property
     def names(self) -> Sequence[str]: ...
 
-    def blocks(self, stream: IO[bytes]) -> Iterator[RowBlock]: ...
+    def blocks(self, chunks: Iterable[bytes]) -> Iterator[RowBlock]: ...
 
     def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells: ...
 
 
 @dataclass(frozen=True)
 class Delimited:
-    encoding: str
     dialect: Dialect
     grid: Grid
+    shape: RowShape | None = None  # known once the columns are chosen
 
     @property
     def names(self) -> Sequence[str]:
         return self.grid.names
 
-    def blocks(self, stream: IO[bytes]) -> Iterator[RowBlock]:
-        return self.dialect.blocks(utf8_chunks(stream, self.encoding))
+    def blocks(self, chunks: Iterable[bytes]) -> Iterator[RowBlock]:
+        return self.dialect.blocks(chunks)
 
     def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
-        return self.grid.cells(block, wanted)
+        cells = self.grid.cells(block, wanted)
+        if not self.shape or not (doubtful := self.shape.doubtful_rows(block)):
+            return cells
+        return cells._replace(reason=pc.if_else(pc.is_in(cells.rows, pa.array(doubtful)), STRAY_QUOTES, cells.reason))
 
 
 @dataclass(frozen=True)
 class FastText:
-    encoding: str
     dialect: Dialect
     names = ("label", "text")
 
-    def blocks(self, stream: IO[bytes]) -> Iterator[RowBlock]:
-        return self.dialect.blocks(utf8_chunks(stream, self.encoding))
+    def blocks(self, chunks: Iterable[bytes]) -> Iterator[RowBlock]:
+        return self.dialect.blocks(chunks)
 
     def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
         numbers, lines = filled_lines(block)
@@ -81,36 +83,39 @@ def line_dialect(head: bytes) -> Dialect:
     return Dialect(line_end=b"\r" if head.count(b"\r") - crlf > 2 * head.count(b"\n") and not crlf else b"\n")
 
 
-def plain_lines(head: bytes, encoding: str) -> Delimited:
-    return Delimited(encoding, line_dialect(head), Grid(("text",)))
+def plain_lines(head: bytes) -> Delimited:
+    return Delimited(line_dialect(head), Grid(("text",)))
 
 
 def is_fasttext(head: bytes) -> bool:
     lines = [line for line in head.splitlines()[:SAMPLE_ROWS] if line.strip()]
-    return sum(bool(re.search(FASTTEXT_LABEL.encode(), line)) for line in lines) > len(lines) / 2
+    return sum(bool(re.search(FASTTEXT_LABEL, line.decode())) for line in lines) > len(lines) / 2
 
 
-def delimited(head: bytes, encoding: str, settings: InputSettings, expected: str | None) -> Delimited:
+def delimited(head: bytes, request: Request, expected: str | None) -> Delimited:
     """`expected` is the separator that the file's name or --format suggests."""
+    settings, trained = request.settings, request.trained
     separator, first_row = settings.separator, 1
+    # Every text has spaces, so they separate only where there must be a label.
+    known = [each for each in trained.values("separator") if each != " " or request.needs_labels] + SEPARATORS
     if excel_hint := re.match(rb'"?sep=(.)"?[\r\n]', head):
         separator, first_row = separator or excel_hint[1].decode(), 2
-    candidates = [separator] if separator else [each for each in SEPARATORS if each.encode() in head]
+    candidates = [separator] if separator else [each for each in known if each.encode() in head]
     dialects = [_quoting(head, candidate) for candidate in candidates]
     rows = {dialect: _rows(head, dialect) for dialect in dialects}
     fits = {dialect: _fit(rows[dialect]) + 0.05 * (dialect.separator == expected) for dialect in dialects}
     best = max(dialects, key=lambda dialect: fits[dialect], default=None)
     if best is None or (not separator and (fits[best] < 0.5 or _one_named_column(rows[best]))):
         best = replace(line_dialect(head), quotes=expected is not None, trusts_quotes=expected == ",")
-    grid = find_grid(rows.get(best) or _rows(head, best), settings, best.separator or " ", first_row)
-    return Delimited(encoding, best, grid)
+    grid = find_grid(rows.get(best) or _rows(head, best), request, best.separator or " ", first_row)
+    return Delimited(best, grid)
 
 
 def _quoting(head: bytes, separator: str) -> Dialect:
     doubled = replace(line_dialect(head), separator=separator, quotes=True, trusts_quotes=True)
     if b'"' not in head:
         return replace(doubled, trusts_quotes=separator in ",;")
-    best = min(doubled, replace(doubled, backslashes=True), key=lambda dialect: dialect.stray_quotes(head + b"\n"))
+    best = doubled.escaping(head + b"\n")
     # Tab-separated files are mostly written with no quoting. One that has it shows more than a chance pair
     # of quotation marks, and leaves none over.
     if separator in ",;" or (head.count(b'"') > 2 and best.stray_quotes(head + b"\n") == 0):
@@ -131,7 +136,8 @@ def _fit(rows: list[Row]) -> float:
         return 0
     names = TEXT_NAMES | TITLE_NAMES | LABEL_NAMES
     named = any(len(row) > 1 and sum(plain(cell) in names for cell in row) > 1 for row in rows[:MAX_TITLE_ROWS])
-    return named + (2 * widths.total() + max(widths.values())) / (3 * len(rows))
+    is_punctuation = sum(row[-1].startswith(" ") for row in rows) > len(rows) / 2
+    return named - 0.1 * is_punctuation + (2 * widths.total() + max(widths.values())) / (3 * len(rows))
 
 
 def _one_named_column(rows: list[Row]) -> bool:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import IO
@@ -9,22 +10,50 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textcat_spark.corpus.columns import LABEL_NAMES, SAMPLE_ROWS, Chooser, Columns, Sample, could_be_labels, plain
+from textcat_spark.corpus.columns import (
+    LABEL_NAMES,
+    SAMPLE_ROWS,
+    Chooser,
+    Columns,
+    NoLabels,
+    Sample,
+    could_be_labels,
+    plain,
+)
 from textcat_spark.corpus.documents import is_blank, joined_texts, records, row_ids, undecodable
 from textcat_spark.corpus.request import Request
-from textcat_spark.corpus.storage.decoding import CHUNK_BYTES, stream_encoding, utf8_chunks
+from textcat_spark.corpus.storage.decoding import CHUNK_BYTES, Decoder
 from textcat_spark.corpus.storage.files import File, reading
 from textcat_spark.corpus.tables import layouts
+from textcat_spark.corpus.tables.arff import arff_layout, is_arff
 from textcat_spark.corpus.tables.delimited import RowBlock
 from textcat_spark.corpus.tables.json_records import Json, is_json, json_layout
 from textcat_spark.corpus.tables.layouts import Delimited, FastText, Layout
 from textcat_spark.corpus.tables.spreadsheets import Sheet, sheets
+from textcat_spark.corpus.tables.stray_quotes import RowShape
 from textcat_spark.errors import UserError
+from textcat_spark.storage.hadoop import open_stream
 from textcat_spark.storage.locations import Location
 
-FORMAT_OF_SUFFIX = {"csv": "csv", "tsv": "tsv", "tab": "tsv"}
+FORMAT_OF_SUFFIX = {"csv": "csv", "tsv": "tsv", "tab": "tsv", "arff": "arff"}
 FORMAT_OF_SUFFIX |= dict.fromkeys(["json", "jsonl", "ndjson"], "json")
-FORMAT_OF_SUFFIX |= dict.fromkeys(["xlsx", "xlsm", "xls", "ods"], "xlsx")
+FORMAT_OF_SUFFIX |= dict.fromkeys(["xlsx", "xlsm", "xlsb", "xls", "ods"], "xlsx")
+# Formats that are refused by name: their suffixes, how they start, and a way to convert them.
+UNREAD = {
+    "XML": ("xml sgml sgm rss", rb"\s*<\?xml|\s*(<[A-Za-z!][^\n]*>\s*\n\s*){2}<[^\n]*>\s*(\n|$)", "pandas.read_xml"),
+    "HTML": ("html htm", rb"(?i)\s*<(!doctype )?html", "pandas.read_html"),
+    "YAML": ("yaml yml", None, "PyYAML"),
+    "SQL": ("sql", None, "its database"),
+    "SQLite": ("sqlite sqlite3", rb"SQLite format 3", "pandas.read_sql"),
+    "Avro": ("avro", rb"Obj\x01", "Spark's Avro reader"),
+    "Arrow": ("arrow feather", rb"ARROW1", "pyarrow"),
+    "pickle": ("pkl pickle", None, "pandas.read_pickle"),
+    "SPSS, Stata or R": ("sav dta rds rda rdata", None, "its own program"),
+    "a mailbox": ("mbox pst msg", None, "Python's mailbox or the mail program"),
+    "PDF, which is not text": ("pdf", rb"%PDF-", "pdftotext"),
+    "a word processor's format": ("doc docx odt rtf wps", rb"\{\\rtf", "pandoc"),
+    "an archive or compression": ("rar 7z lz4 snappy br", None, "the tool that packed it"),
+}
 SEPARATOR_OF_FORMAT: dict[str | None, str] = {"csv": ",", "tsv": "\t"}
 # The start of a file is this much, and more while its lines are too long to compare.
 HEAD_LINES, MAX_HEAD_BYTES = 50, 4 << 20
@@ -33,12 +62,13 @@ MIN_DATA_ROWS = 20
 
 @dataclass(frozen=True)
 class Table:
-    source: str
     file: File
     format: str
     layout: Layout
     columns: Columns
-    needs_labels: bool
+    request: Request
+    decoder: Decoder | None  # None if the file is not text
+    label: str | None = None  # of every record
 
     @property
     def location(self) -> Location:
@@ -49,12 +79,19 @@ class Table:
         return self.file.text_bytes
 
     @property
+    def source(self) -> str:
+        return self.request.source
+
+    @property
     def encoding(self) -> str | None:
-        return getattr(self.layout, "encoding", None)
+        """A file whose start is ASCII is presumed to be like the sample of its input."""
+        if self.decoder is None:
+            return None
+        return self.decoder.encoding or (self.decoder.legacy[0] if len(self.decoder.legacy) == 1 else "utf-8")
 
     def blocks(self, stored: IO[bytes]) -> Iterator[RowBlock]:
         with self.file.content(stored) as stream:
-            yield from self.layout.blocks(stream)
+            yield from self.layout.blocks(self.decoder.utf8_chunks(stream) if self.decoder else [stream.read()])
 
     def records(self, block: RowBlock) -> pa.RecordBatch:
         chosen = self.columns
@@ -67,9 +104,9 @@ class Table:
             len(rows),
             {name: cells[column] for name, column in chosen.kept.items()},
             source=self.source,
-            file=None if self.needs_labels else str(self.file),
+            file=None if self.request.needs_labels else str(self.file),
             id=ids,
-            label=cells[chosen.label] if chosen.label else None,
+            label=cells[chosen.label] if chosen.label else self.label,
             text=text,
             reason=pc.coalesce(reason, undecodable(text)),
         )
@@ -82,18 +119,39 @@ def open_table(file: File, request: Request) -> Table | None:
         return _open_workbook(file, request)
     with reading(file):
         with file.open() as stream:
-            encoding = stream_encoding(stream, request.settings.encoding)
+            start = stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES)
+        if not request.settings.format:
+            _check_format(file, start)
+        decoder = request.decoder
+        if not start.isascii() or b"\0" in start[:2]:
+            decoder = replace(decoder, encoding=decoder.detect(start))
         with file.open() as stream:
-            head = _head(utf8_chunks(stream, encoding))
+            head = _head(decoder.utf8_chunks(stream))
         if not head.strip():
             return None
-        _check_is_text(head, encoding)
-        format, layout = _layout(file, head, encoding, format, request)
+        _check_is_text(head, decoder.encoding or "utf-8")
         with file.open() as stream:
-            blocks = list(itertools.islice(layout.blocks(stream), 1 + len(head) // CHUNK_BYTES))
+            format, layout = _layout(head, decoder.utf8_chunks(stream), format, request)
+        with file.open() as stream:
+            blocks = list(itertools.islice(layout.blocks(decoder.utf8_chunks(stream)), 1 + len(head) // CHUNK_BYTES))
     if format != "text":
-        return _table(file, format, layout, blocks, request)
-    return _table_or_lines(file, layout, blocks, request, layouts.plain_lines(head, encoding))
+        return replace(_table(file, format, layout, blocks, request), decoder=decoder)
+    return replace(_table_or_lines(file, layout, blocks, request, layouts.plain_lines(head)), decoder=decoder)
+
+
+def first_rows(table: Table) -> Sample:
+    with reading(table.file), open_stream(table.location) as stored:
+        return _sample(table.layout, list(itertools.islice(table.blocks(stored), 1)))
+
+
+def _check_format(file: File, start: bytes) -> None:
+    named = [name for name, (suffixes, _, _) in UNREAD.items() if file.suffix in suffixes.split()]
+    start = start.removeprefix(b"\xef\xbb\xbf")
+    for name in named + [name for name, (_, magic, _) in UNREAD.items() if magic and re.match(magic, start)]:
+        raise UserError(
+            f"it is {name}, which cannot be read here. Convert it to CSV, JSON Lines, parquet or plain text, as with "
+            f"{UNREAD[name][2]}; or give --format if it is one of those, or --format folder if it is one document."
+        )
 
 
 def is_data_file(file: File, request: Request, if_unclear: bool) -> bool:
@@ -106,8 +164,7 @@ def is_data_file(file: File, request: Request, if_unclear: bool) -> bool:
         return False
     if not isinstance(table.layout, Delimited) or plain(table.columns.label) in LABEL_NAMES:
         return True
-    with reading(file), file.open() as stream:
-        labels = _sample(table.layout, list(itertools.islice(table.layout.blocks(stream), 1)))[table.columns.label]
+    labels = first_rows(table)[table.columns.label]
     return if_unclear or (len(labels) >= MIN_DATA_ROWS and could_be_labels(labels))
 
 
@@ -127,18 +184,21 @@ def _check_is_text(head: bytes, encoding: str) -> None:
         raise UserError(f"it is not text in {encoding}. Give its --format or --encoding, or convert it.")
 
 
-def _layout(file: File, head: bytes, encoding: str, format: str | None, request: Request) -> tuple[str, Layout]:
+def _layout(head: bytes, chunks: Iterator[bytes], format: str | None, request: Request) -> tuple[str, Layout]:
     """The format "text" is a file whose name says nothing."""
     if format == "lines":
-        return format, layouts.plain_lines(head, encoding)
+        return format, layouts.plain_lines(head)
     if format is None and request.settings.separator is None:
-        format = "json" if is_json(head) else "fasttext" if layouts.is_fasttext(head) else None
+        format = (
+            "json" if is_json(head) else "arff" if is_arff(head) else "fasttext" if layouts.is_fasttext(head) else None
+        )
     if format == "json":
-        with file.open() as stream:
-            return format, json_layout(head, encoding, stream)
+        return format, json_layout(head, chunks)
+    if format == "arff":
+        return format, arff_layout(head)
     if format == "fasttext":
-        return format, FastText(encoding, layouts.line_dialect(head))
-    return format or "text", layouts.delimited(head, encoding, request.settings, SEPARATOR_OF_FORMAT.get(format))
+        return format, FastText(layouts.line_dialect(head))
+    return format or "text", layouts.delimited(head, request, SEPARATOR_OF_FORMAT.get(format))
 
 
 def _table_or_lines(file: File, layout: Layout, blocks: list[RowBlock], request: Request, lines: Layout) -> Table:
@@ -147,21 +207,24 @@ def _table_or_lines(file: File, layout: Layout, blocks: list[RowBlock], request:
     settings = request.settings
     format = "csv" if layout.dialect.separator in (",", ";") else "tsv"
     asked = settings.separator or settings.text_column or settings.id_column or settings.header
-    if request.needs_labels or asked or layout.grid.header or layout.dialect.separator not in (None, ",", ";"):
+    if asked or layout.grid.header or layout.dialect.separator not in (None, ",", ";"):
         return _table(file, format, layout, blocks, request)
     try:
         table = _table(file, format, layout, blocks, request)
+        if request.needs_labels:
+            return table
         labels = _sample(layout, blocks)[table.columns.label] if table.columns.label else []
         if len(labels) >= 2 * len(set(labels)) > 2 and not any(" " in label.strip() for label in labels):
             return table
-    except UserError:
-        pass
+    except UserError as error:
+        if request.needs_labels:
+            raise NoLabels(str(error)) from None
     return _table(file, "lines", lines, blocks=[], request=request)
 
 
 def _open_workbook(file: File, request: Request) -> Table | None:
     with reading(file), file.open() as stream:
-        found = sheets(stream, request.settings)
+        found = sheets([stream.read()], request)
     tables, refusals = {}, []
     for sheet, block in found:
         try:
@@ -179,10 +242,12 @@ def _table(file: File, format: str, layout: Layout, blocks: list[RowBlock], requ
     sample = functools.cache(lambda: _sample(layout, blocks))
     columns = Chooser(str(file), layout.names, sample, request).choose()
     if isinstance(layout, Json):
-        layout = replace(layout, label=columns.label)
+        layout = replace(layout, columns=columns)
     elif isinstance(layout, Delimited | Sheet) and (overflow := _overflow(layout.names, columns)):
         layout = replace(layout, grid=replace(layout.grid, overflow=overflow))
-    return Table(request.source, file, format, layout, columns, request.needs_labels)
+    if isinstance(layout, Delimited) and layout.dialect.quotes:
+        layout = replace(layout, shape=RowShape.of(layout.dialect, sample(), columns))
+    return Table(file, format, layout, columns, request, None)
 
 
 def _overflow(names: Sequence[str], columns: Columns) -> str | None:
