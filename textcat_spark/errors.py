@@ -16,8 +16,7 @@ class UserError(ValueError):
     """The input or the settings are at fault. The command line exits with status 2."""
 
     def __str__(self) -> str:
-        # Only an indented line, as in a list of columns, may follow the first.
-        return "\n  ".join(map(printable, super().__str__().split("\n  ")))
+        return "\n".join(map(printable, super().__str__().split("\n")))
 
 
 class DamagedRun(UserError):

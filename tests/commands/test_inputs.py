@@ -34,7 +34,7 @@ def test_a_model_reads_the_columns_that_it_was_trained_on(spark, tmp_path):
     for output in (measured, tmp_path / "predicted"):
         assert verdicts(run).items() <= verdicts(output).items()
     assert set(measured.manifest["classes"]) == {"ant", "bee", "cat"}
-    with pytest.raises(UserError, match=r"(?s)title.*headline"):
+    with pytest.raises(UserError, match=r"(?s)headline.*title,body"):
         predict(run, saved("b.parquet", title="headline"), tmp_path / "refused")
 
 

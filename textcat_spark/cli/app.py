@@ -55,14 +55,11 @@ def _call(command: str, options: dict[str, Any]) -> Any:
     arguments = [options.pop(name) for name in _ARGUMENTS if name in options]
     if command != "predict":
         return getattr(textcat_spark, command)(*arguments, **options)
-    from textcat_spark.commands.predict import write_prediction_run
+    from textcat_spark.commands.predict import write_predictions_run
 
     if len(arguments) < 3 or not arguments[1]:
         raise UserError("predict needs INPUT and --output, or else --text.")
-    run, inputs, output = arguments
-    return write_prediction_run(
-        run, inputs, output, load_settings(PredictSettings, options.pop("config", None), options)
-    )
+    return write_predictions_run(*arguments, **options)
 
 
 def _label_strings(options: dict[str, Any]) -> None:

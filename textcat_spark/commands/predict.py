@@ -51,15 +51,16 @@ class _Labelling:
 
 def predict(run: Path, data: Inputs, output: Path | None = None, *, config: Config = None, **options: Any) -> DataFrame:
     """A row for every input record. With no `output` nothing is written, and the DataFrame is lazy."""
-    settings = load_settings(PredictSettings, config, options)
     if output is not None:
-        return write_prediction_run(run, listed(data), output, settings).table("predictions")
+        return write_predictions_run(run, data, output, config=config, **options).table("predictions")
+    settings = load_settings(PredictSettings, config, options)
     with using_spark(settings), Work() as work:
         lazy = _label(work, run, listed(data), settings)
         return as_frame(lazy.batches.map(lambda batch: batch[0]), lazy.schema, lazy.kept)
 
 
-def write_prediction_run(run: Path, inputs: list[Any], output: Path, settings: PredictSettings) -> Run:
+def write_predictions_run(run: Path, data: Inputs, output: Path, *, config: Config = None, **options: Any) -> Run:
+    settings, inputs = load_settings(PredictSettings, config, options), listed(data)
     with Job("predict", output, settings, [run, *inputs]) as job:
         with job.stage("predict"):
             lazy = _label(job, run, inputs, settings)

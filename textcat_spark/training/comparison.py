@@ -22,33 +22,23 @@ from textcat_spark.training.learner import fit_settings
 from textcat_spark.training.splits import hashed_folds, stratified_folds
 
 Row = dict[str, Any]
+Blocks = Parts[Block]
 SETTING = ("method", "top_k", "reduced", "classifier")
 FIGURES = ("accuracy", "macro_precision", "macro_recall", "macro_f1")
 
 
-def run_grid(
-    training: Parts[Block], testing: Parts[Block] | None, size: Census, settings: CompareSettings
-) -> list[Row]:
+def run_grid(training: Blocks, testing: Blocks | None, size: Census, settings: CompareSettings) -> list[Row]:
     """A row for each setting and fold. `size` covers both sides."""
-    methods = list(dict.fromkeys(settings.methods))
-    scores = {method: find_score(method) for method in methods}
+    scores = {method: find_score(method) for method in settings.methods}
     experiment = Experiment(settings, settings, max(settings.top_k), scores, settings.frequent_terms)
-    if example_bytes(size.entries, size.documents) <= TASK_BYTES:
-        rows = _side_by_side(training, testing, experiment, methods, settings)
-    else:
-        rows = list(_one_by_one(training, testing, experiment, methods, settings))
-    return sorted(rows, key=lambda row: (methods.index(row["method"]), *(row[key] for key in (*SETTING, "fold"))))
+    run = _side_by_side if example_bytes(size.entries, size.documents) <= TASK_BYTES else _one_by_one
+    rows = run(training, testing, experiment, settings)
+    return sorted(rows, key=lambda row: (list(scores).index(row["method"]), *(row[key] for key in (*SETTING, "fold"))))
 
 
-def _side_by_side(
-    training: Parts[Block],
-    testing: Parts[Block] | None,
-    experiment: Experiment,
-    methods: list[str],
-    settings: CompareSettings,
-) -> list[Row]:
+def _side_by_side(training: Blocks, testing: Blocks | None, experiment: Experiment, grid: CompareSettings) -> list[Row]:
     """The corpus fits in a task: each task takes one fold and some of the methods."""
-    folds = settings.folds if testing is None else 1
+    methods, folds = list(experiment.scores), grid.folds if testing is None else 1
     groups = min(len(methods), math.ceil(4 * training.width / folds))
 
     def deal(sides: list[tuple[bool, Block]]) -> list[tuple[int, tuple[Block, Block]]]:
@@ -56,7 +46,7 @@ def _side_by_side(
         if folds == 1:
             splits = [(corpus, Block.merge([block for is_test, block in sides if is_test]))]
         else:
-            fold_of = stratified_folds(corpus, folds, settings.seed)
+            fold_of = stratified_folds(corpus, folds, grid.seed)
             if fold_of.max() < folds - 1:
                 raise UserError(f"There are fewer distinct texts than the {folds} folds. Lower --folds.")
             splits = [(corpus.where(fold_of != fold), corpus.where(fold_of == fold)) for fold in range(folds)]
@@ -64,7 +54,7 @@ def _side_by_side(
 
     def run(task: int, splits: Iterator[tuple[Block, Block]]) -> list[Row]:
         with open_fold(*next(splits), experiment) as fold:
-            return list(_rows(fold, task // groups, methods[task % groups :: groups], settings))
+            return list(_rows(fold, task // groups, methods[task % groups :: groups], grid))
 
     sides = training.map(lambda block: (False, block.labels_only()))
     if testing is not None:
@@ -72,25 +62,18 @@ def _side_by_side(
     return sides.gather(deal).flat_map(iter).shuffle(folds * groups, run).flat_map(iter).collect()
 
 
-def _one_by_one(
-    training: Parts[Block],
-    testing: Parts[Block] | None,
-    experiment: Experiment,
-    methods: list[str],
-    settings: CompareSettings,
-) -> Iterator[Row]:
+def _one_by_one(training: Blocks, testing: Blocks | None, experiment: Experiment, grid: CompareSettings) -> list[Row]:
     """Each fit runs over all the partitions."""
 
-    def side(fold: int, test: Any) -> Parts[Block]:
-        return training.map(lambda block: block.where(test(hashed_folds(block, settings.folds, settings.seed), fold)))
+    def side(fold: int, tested: bool) -> Blocks:
+        return training.map(lambda block: block.where((hashed_folds(block, grid.folds, grid.seed) == fold) == tested))
 
-    if testing is None:
-        splits = [(side(fold, operator.ne), side(fold, operator.eq)) for fold in range(settings.folds)]
-    else:
-        splits = [(training, testing)]
+    splits = [(training, testing)] if testing else [(side(n, False), side(n, True)) for n in range(grid.folds)]
+    rows: list[Row] = []
     for number, split in enumerate(splits):
         with open_fold(*split, experiment) as fold:
-            yield from _rows(fold, number, methods, settings)
+            rows += _rows(fold, number, list(experiment.scores), grid)
+    return rows
 
 
 def _rows(fold: Fold, number: int, methods: list[str], settings: CompareSettings) -> Iterator[Row]:
