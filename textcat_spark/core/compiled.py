@@ -1,0 +1,124 @@
+"""Numba for hot loops, with machine code that outlives the process and the install.
+
+Numba's own cache goes by a file's path, overlooks the other files that a function uses, fails where it cannot
+write, and shares an index between processes without a lock. Here each compiled function is one file, named by all
+that decides its content, in a folder that no other user can write.
+"""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import os
+import pickle
+import re
+import stat
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_KEPT_SECONDS = 30 * 24 * 3600
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+
+def compiled(function: F) -> F:
+    """Compile `function` on its first call with each kind of argument. It frees the GIL and checks no bounds."""
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    dispatcher._cache = _MachineCode(function)
+    return dispatcher
+
+
+@functools.cache
+def cache_folder() -> Path | None:
+    """This user's own folder for what can be made again, or None if there is no safe place for one."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    temporary = os.environ.get("TMPDIR") or "/tmp"
+    for folder in (Path(home, "textcat-spark"), Path(temporary, f"textcat-spark-{os.getuid()}")):
+        with contextlib.suppress(OSError):
+            if folder.is_absolute():
+                folder.parent.mkdir(0o700, exist_ok=True)
+                folder.mkdir(0o700, exist_ok=True)
+                if _is_private(real := folder.parent.resolve() / folder.name) and os.access(real, os.W_OK):
+                    return real
+    return None
+
+
+def _is_private(folder: Path) -> bool:
+    """Whether no other user can write in `folder`, or put another folder in its place."""
+
+    def is_guarded(parent: os.stat_result) -> bool:
+        return parent.st_uid in (0, os.getuid()) and bool(parent.st_mode & stat.S_ISVTX or not parent.st_mode & 0o022)
+
+    own = folder.lstat()
+    is_own = stat.S_ISDIR(own.st_mode) and own.st_uid == os.getuid() and not own.st_mode & 0o022
+    return is_own and all(is_guarded(parent.stat()) for parent in folder.parents)
+
+
+@functools.cache
+def _sources_digest(module: str) -> str:
+    """Of a module and all that it imports from its package, whose functions and constants are compiled into it."""
+    package, sources, waiting = module.partition(".")[0], {}, [module, __name__]
+    while waiting:
+        if (name := waiting.pop()) not in sources and name in sys.modules:
+            loaded: Any = sys.modules[name]
+            sources[name] = loaded.__loader__.get_data(loaded.__file__) if loaded.__file__ else b""
+            named = [found.decode() for found in re.findall(rb"(?m)^(?:from|import) ([\w.]+)", sources[name])]
+            named += [value.__name__ for value in vars(loaded).values() if inspect.ismodule(value)]
+            waiting += [other for other in named if other.startswith(f"{package}.")]
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
+
+
+class _MachineCode(NullCache):
+    """A fault of the cache costs a compilation, and nothing else."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    def _path(self, signature: Any, context: Any) -> Path | None:
+        if (folder := cache_folder()) is None:
+            return None
+        module, name = self._function.__module__, self._function.__qualname__
+        versions = sys.version, numba.__version__, np.__version__, context.codegen().magic_tuple()
+        options = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
+        key = repr((module, name, _sources_digest(module), str(signature), versions, options, numba.config.BOUNDSCHECK))
+        return folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.numba"
+
+    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
+        with contextlib.suppress(OSError):
+            if path := self._path(signature, context):
+                stored = path.read_bytes()
+                checksum, code = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+                if hashlib.sha256(code).digest() == checksum:
+                    rtsys.initialize(context)  # all that running needs; the compiler itself is slow to load
+                    return CompileResult._rebuild(context, *pickle.loads(code))
+        return None
+
+    def save_overload(self, signature: Any, result: CompileResult) -> None:
+        if result.library.has_dynamic_globals or not (path := self._path(signature, result.target_context)):
+            return
+        code = dumps(result._reduce())
+        with contextlib.suppress(OSError):
+            _delete_old_code(path.parent)
+            with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".numba", delete=False) as draft:
+                draft.write(hashlib.sha256(code).digest() + code)
+            os.replace(draft.name, path)
+
+
+@functools.cache
+def _delete_old_code(folder: Path) -> None:
+    for path in folder.glob("*.numba"):
+        with contextlib.suppress(FileNotFoundError):  # another worker was quicker
+            if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                path.unlink()
