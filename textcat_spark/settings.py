@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 from pydantic import model_validator as checked_together
+from pydantic.fields import FieldInfo
 
 from textcat_spark.errors import UserError
 
@@ -34,6 +35,7 @@ def _lower(value: Any) -> Any:
 
 
 CommaList = Annotated[list[T], BeforeValidator(_listed)]
+Repeatable = Annotated[list[T], BeforeValidator(_one_or_more)]  # for paths and patterns, which may hold commas
 Name = Annotated[str, BeforeValidator(_lower)]
 PathText = Annotated[str, BeforeValidator(lambda path: os.fspath(path) if hasattr(path, "__fspath__") else path)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -49,6 +51,10 @@ def option(default: Any, description: str, **limits: Any) -> Any:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def is_repeatable(field: FieldInfo) -> bool:
+    return BeforeValidator(_one_or_more) in field.metadata
 
 
 class Settings(BaseModel):
@@ -123,15 +129,25 @@ class InputSettings(Settings):
 class TextSettings(Settings):
     """Text"""
 
-    segmenter: Literal["jieba-rs", "jieba", "whitespace"] = option(
-        "jieba-rs", "Chinese segmenter; whitespace is for text that is already segmented."
+    segmenter: Literal["jieba", "whitespace"] = option(
+        "jieba", "Chinese segmenter; whitespace is for text that is already segmented."
     )
     user_dict: PathText | None = option(None, "Words to keep whole: a file in jieba's format.")
-    stopwords: PathText = option("default", "default, none, or a file with a word on each line.")
+    stopwords: Repeatable[PathText] = option(
+        ["default"], "Stop lists: default, none, or files with a word or phrase on each line. Use commas, or repeat."
+    )
+    remove: Repeatable[str] = option([], "A regular expression for text to delete before segmenting. May be repeated.")
     stem: bool = option(False, "Stem English words.")
     ngrams: bool | None = option(
         None, "Add Chinese character 1- and 2-grams and word bigrams; train tries them on short texts."
     )
+
+    @field_validator("segmenter", mode="before")
+    @classmethod
+    def _not_the_former_name(cls, name: Any) -> Any:
+        if name == "jieba-rs":
+            raise ValueError("use jieba, which is now the default and faster, or leave the setting out")
+        return name
 
 
 class ThresholdSettings(Settings):
@@ -217,7 +233,7 @@ class ExplanationSettings(Settings):
 class TestSettings(Settings):
     """Test documents"""
 
-    test: Annotated[list[PathText], BeforeValidator(_one_or_more)] = option(
+    test: Repeatable[PathText] = option(
         [], "Labelled documents to measure on, instead of some of the input. May be repeated."
     )
 

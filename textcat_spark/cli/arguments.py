@@ -8,7 +8,7 @@ from typing import Any, NoReturn, get_args
 from pydantic.fields import FieldInfo
 
 from textcat_spark.errors import UserError
-from textcat_spark.settings import COMMAND_SETTINGS, Settings, flag
+from textcat_spark.settings import COMMAND_SETTINGS, Settings, flag, is_repeatable
 
 COMMANDS = {
     "train": "Count, score, select, fit, and evaluate on held-out documents.",
@@ -89,12 +89,11 @@ def _style(key: str, field: FieldInfo) -> dict[str, Any]:
     value = key.rpartition("_")[2].upper()
     if "list[" not in str(field.annotation):
         return {"metavar": value}
-    return {"metavar": value if key == "test" else f"{value.removesuffix('S')},...", "action": _Repeated}
+    if is_repeatable(field):
+        return {"metavar": "REGEX" if key == "remove" else value, "action": "append"}
+    return {"metavar": f"{value.removesuffix('S')},...", "action": "extend", "type": _at_commas}
 
 
-class _Repeated(argparse.Action):
-    """`--methods chi --methods ig` is `--methods chi,ig`. Paths may hold commas, so they stay apart."""
-
-    def __call__(self, parser: Any, namespace: Any, value: Any, option_string: str | None = None) -> None:
-        items = [value] if self.dest == "test" else [item.strip() for item in value.split(",")]
-        setattr(namespace, self.dest, getattr(namespace, self.dest, []) + items)
+def _at_commas(value: str) -> list[str]:
+    """`--methods chi --methods ig` is `--methods chi,ig`."""
+    return [item.strip() for item in value.split(",")]

@@ -22,12 +22,17 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
+from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+LOOK_AHEAD = 24  # how many items ahead a loop should prefetch
 
 _KEPT_SECONDS = 30 * 24 * 3600
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -38,6 +43,31 @@ def compiled(function: F) -> F:
     dispatcher: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     dispatcher._cache = _MachineCode(function)
     return dispatcher
+
+
+def inlined(function: F) -> F:
+    """A step that only compiled functions call, and that makes no array. It is quicker to compile and to call."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "_nrt": False}
+    dispatcher: Any = numba.njit(error_model="numpy", **options)(function)
+    return dispatcher
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, row: Any) -> Any:
+    """In compiled code, `prefetch(array, row)` asks the processor for a row that will be needed soon."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        rows = context.make_array(array)(context, builder, arguments[0])
+        offset = builder.mul(
+            context.cast(builder, arguments[1], row, numba.intp), builder.extract_value(rows.strides, 0)
+        )
+        address = cgutils.pointer_add(builder, rows.data, offset, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        for_reading, in_every_cache, as_data = map(cgutils.int32_t, (0, 3, 1))
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [address, for_reading, in_every_cache, as_data])
+
+    return numba.void(array, row), generate
 
 
 @functools.cache

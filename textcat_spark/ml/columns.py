@@ -14,7 +14,14 @@ from textcat_spark.errors import UserError
 
 # An array of terms is read as segmented text, in which this stands for a space inside a term.
 SPACE = "␣"
-AS_SEGMENTED = {"segmenter": "whitespace", "stopwords": "none", "stem": False, "ngrams": False, "user_dict": None}
+AS_SEGMENTED = {
+    "segmenter": "whitespace",
+    "user_dict": None,
+    "stopwords": "none",
+    "remove": [],
+    "stem": False,
+    "ngrams": False,
+}
 
 
 def column_type(frame: DataFrame, name: str) -> DataType:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from pyspark.ml import Transformer
 from pyspark.ml.param.shared import HasOutputCol
@@ -47,7 +46,4 @@ class Segmenter(Stage, Transformer, HasOutputCol):
 
 
 def _terms(texts: pa.StringArray, recipe: Recipe) -> pa.ListArray:
-    found = analyze(texts.cast(pa.string()).fill_null(""), recipe)
-    order = np.argsort(found.rows, kind="stable")
-    bounds = np.searchsorted(found.rows[order], np.arange(len(texts) + 1)).astype(np.int32)
-    return pa.ListArray.from_arrays(bounds, found.terms.take(found.numbers[order]))
+    return analyze(texts.cast(pa.string()).fill_null(""), recipe).in_order()

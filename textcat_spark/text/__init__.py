@@ -1,1 +1,1 @@
-"""Text to terms: fold characters, find words, filter them, and count them into blocks."""
+"""Text to terms: clean, fold characters, find words, filter them, and count them into blocks."""

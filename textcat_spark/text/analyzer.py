@@ -2,49 +2,120 @@
 
 import functools
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import Stemmer
 
-from textcat_spark.core.arrays import encode, string_parts
-from textcat_spark.text.characters import fold_all
-from textcat_spark.text.ngrams import Occurrences, character_ngrams, word_bigrams
+from textcat_spark.core.arrays import string_parts
+from textcat_spark.text.characters import END_CODE, GAP_CODE
+from textcat_spark.text.cleaning import remove_matches, strip_tags, unescape_all
+from textcat_spark.text.ngrams import CHARACTER_MARK, character_ngrams, word_bigrams
+from textcat_spark.text.numbering import Numbering
+from textcat_spark.text.occurrences import BARRIER, PASSED_OVER, Occurrences, Stream
 from textcat_spark.text.recipe import Recipe
+from textcat_spark.text.utf8 import Strings
 from textcat_spark.text.words import WordFinder
 
 # Per-character arrays of a slice this size stay in the processor's cache.
-_SLICE_BYTES = 1 << 17
+_SLICE_BYTES = 1 << 18
+_BYTES_PER_DISTINCT_WORD = 50  # a first guess, which spares a table most of its growing
+_MARKERS = Strings.of(pa.array([chr(END_CODE), chr(GAP_CODE)]))  # the first tokens of every stream
 
 
 def analyze(texts: pa.StringArray, recipe: Recipe) -> Occurrences:
-    """The terms of at least one text: its words in order, then any n-grams."""
-    find_words = _word_finder(recipe)
-    slices, found, lengths = [], [], []
-    for piece in _slices(texts):
-        characters = fold_all(piece.to_pylist())
-        words, per_document = find_words(characters)
-        found.append(words)
-        lengths.append(per_document)
-        if recipe.ngrams:
-            slices.append(characters)
-    distinct, numbers = encode(found)
-    rows = np.repeat(np.arange(len(texts), dtype=np.int32), np.concatenate(lengths))
-    terms = _filter(Occurrences(distinct, numbers, rows), recipe)
-    return _together([terms, word_bigrams(terms), character_ngrams(slices)]) if recipe.ngrams else terms
+    """The terms of each text: its words in order, then any n-grams."""
+    return _analyzer(recipe.to_json())(texts)
 
 
 def stem(words: pa.StringArray) -> pa.StringArray:
-    english = pc.match_substring_regex(words, "^[a-z]+$")
+    english = pc.ascii_is_alpha(words)
     stems = Stemmer.Stemmer("english", 0).stemWords(words.filter(english).to_pylist())
     return pc.replace_with_mask(words, english, pa.array(stems, pa.string()))
 
 
 @functools.lru_cache(maxsize=4)
-def _word_finder(recipe: Recipe) -> WordFinder:
+def _analyzer(recipe: bytes) -> "_Analyzer":
     """Kept between the tasks of a worker, under the whole recipe, so models never share a dictionary."""
-    return WordFinder(recipe)
+    return _Analyzer(Recipe.from_json(recipe))
+
+
+class _Analyzer:
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._find_words = WordFinder(recipe)
+        self._stopwords = _set_of(recipe.stopwords)
+        self._listed = _set_of(self._find_words.listed_phrases)
+        stems = stem(pa.array(recipe.banned, pa.string())).to_pylist() if recipe.stem else []
+        self._banned = _set_of([*recipe.banned, *stems, *(CHARACTER_MARK + entry for entry in recipe.banned)])
+
+    def __call__(self, texts: pa.StringArray) -> Occurrences:
+        texts = self._clean(texts)
+        words = _Tokens(texts.nbytes // _BYTES_PER_DISTINCT_WORD)
+        characters = _Tokens(texts.nbytes // _BYTES_PER_DISTINCT_WORD * 4 * self._recipe.ngrams)
+        for piece in _slices(texts):
+            found, han = self._find_words(piece)
+            words.add(found)
+            if self._recipe.ngrams:
+                characters.add(character_ngrams(han))
+        terms = self._filter(words.stream())
+        if not self._recipe.ngrams:
+            return Occurrences.of([terms], len(texts))
+        ngrams = [self._without_banned(stream) for stream in (word_bigrams(terms), characters.stream())]
+        return Occurrences.of(_sharing_terms([terms, *ngrams]), len(texts))
+
+    def _clean(self, texts: pa.StringArray) -> pa.StringArray:
+        for pattern in self._recipe.remove:
+            texts = remove_matches(texts, pattern)
+        texts = unescape_all(texts)
+        return strip_tags(texts) if self._recipe.rules.strips_tags else texts
+
+    def _filter(self, words: Stream) -> Stream:
+        """Drop stop words and what is no word, then stem. The tests run on distinct words only."""
+        words = self._without_banned(words)
+        words = words.without((self._stopwords.find(words.terms) >= 0) | ~self._are_words(words.terms), PASSED_OVER)
+        if self._recipe.stem:
+            [words] = _sharing_terms([words._replace(terms=stem(words.terms))])
+            words = self._without_banned(words)
+        return words
+
+    def _without_banned(self, stream: Stream) -> Stream:
+        return stream.without(self._banned.find(stream.terms) >= 0, BARRIER) if self._recipe.banned else stream
+
+    def _are_words(self, tokens: pa.StringArray) -> np.ndarray:
+        """Whether each holds a letter, or else a digit or an emoji, or is listed in the user's dictionary."""
+        rules = self._recipe.rules
+        # This settles most words far faster than a pattern.
+        are_words = (pc.utf8_is_alpha if rules.needs_letter else pc.utf8_is_alnum)(tokens).to_numpy(False, True)
+        if len(others := tokens.filter(~are_words)):
+            emoji = "".join(rf"\x{{{first:x}}}-\x{{{last:x}}}" for first, last in rules.emoji)
+            pattern = r"\pL" if rules.needs_letter else rf"[\pL\pN{emoji}]"
+            holds_one = pc.match_substring_regex(others, pattern).to_numpy(False)
+            are_words[~are_words] = holds_one | (self._listed.find(others) >= 0) & (not rules.needs_letter)
+        return are_words
+
+
+class _Tokens:
+    """A stream in the making."""
+
+    def __init__(self, expected: int) -> None:
+        self._numbering = Numbering(expected)
+        self._markers = len(self._numbering.add(_MARKERS))
+        self._pieces = [np.empty(0, np.int32)]
+
+    def add(self, strings: Strings) -> None:
+        self._pieces.append(self._numbering.add(strings))
+
+    def stream(self) -> Stream:
+        term_of = np.arange(-self._markers, len(self._numbering) - self._markers, dtype=np.int32)
+        term_of[: self._markers] = PASSED_OVER, BARRIER
+        return Stream(self._numbering.strings[self._markers :], term_of, np.concatenate(self._pieces))
+
+
+def _set_of(strings: Sequence[str]) -> Numbering:
+    return Numbering.of(pa.array(strings, pa.string()))
 
 
 def _slices(texts: pa.StringArray) -> list[pa.StringArray]:
@@ -53,30 +124,8 @@ def _slices(texts: pa.StringArray) -> list[pa.StringArray]:
     return [texts[start:end] for start, end in itertools.pairwise(bounds)]
 
 
-def _filter(words: Occurrences, recipe: Recipe) -> Occurrences:
-    """Drop stop words and words without a letter, then stem. The tests run on distinct words only."""
-    is_stopword = pc.is_in(words.terms, value_set=pa.array(recipe.stopwords, pa.string()))
-    wanted = pc.and_not(_has_letter(words.terms), is_stopword)
-    terms = words.terms.filter(wanted)
-    renumbered = np.arange(len(terms), dtype=np.int32)
-    if recipe.stem:
-        terms, renumbered = encode([stem(terms)])
-    new_number = np.full(len(words.terms), -1, np.int32)
-    new_number[wanted.to_numpy(zero_copy_only=False)] = renumbered
-    numbers = new_number.take(words.numbers)
-    kept = np.flatnonzero(numbers >= 0)
-    return Occurrences(terms, numbers.take(kept), words.rows.take(kept))
-
-
-def _has_letter(words: pa.StringArray) -> pa.BooleanArray:
-    all_letters = pc.utf8_is_alpha(words)  # settles most words far faster than a pattern
-    others = pc.invert(all_letters)
-    return pc.replace_with_mask(all_letters, others, pc.match_substring_regex(words.filter(others), r"\pL"))
-
-
-def _together(groups: list[Occurrences]) -> Occurrences:
-    # A dictionary phrase can be spelt like a bigram, so the groups' terms may overlap.
-    terms, renumbered = encode([group.terms for group in groups])
-    firsts = np.cumsum([0] + [len(group.terms) for group in groups[:-1]])
-    numbers = [renumbered[first:][group.numbers] for first, group in zip(firsts, groups, strict=True)]
-    return Occurrences(terms, np.concatenate(numbers), np.concatenate([group.rows for group in groups]))
+def _sharing_terms(streams: list[Stream]) -> list[Stream]:
+    """With each spelling once: words can share a stem, and a dictionary phrase can be spelt like a bigram."""
+    numbering = Numbering(sum(len(stream.terms) for stream in streams))
+    numbers = [numbering.add(Strings.of(stream.terms)) for stream in streams]
+    return [stream.renumbered(numbering.strings, own) for stream, own in zip(streams, numbers, strict=True)]

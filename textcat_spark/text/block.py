@@ -14,6 +14,7 @@ import xxhash
 from scipy import sparse
 
 from textcat_spark.core.arrays import encode, positions, string_parts
+from textcat_spark.core.batching import evenly_sized
 from textcat_spark.text.analyzer import analyze
 from textcat_spark.text.recipe import Recipe
 
@@ -43,9 +44,7 @@ class Block:
     @classmethod
     def from_texts(cls, texts: pa.StringArray, documents: pa.Table, recipe: Recipe) -> Self:
         found = analyze(texts, recipe)
-        ones = np.ones(len(found.rows), np.int32)
-        matrix = sparse.csr_array((ones, (found.numbers, found.rows)), shape=(len(found.terms), len(texts)))
-        return cls.of(documents, text_hashes(texts), found.terms, matrix)
+        return cls.of(documents, text_hashes(texts), found.terms, found.tally())
 
     @classmethod
     def merge(cls, blocks: list["Block"]) -> Self:
@@ -126,20 +125,7 @@ def text_hashes(texts: pa.StringArray) -> np.ndarray:
 def block_sized(batches: Iterable[pa.RecordBatch], recipe: Recipe) -> Iterator[pa.Table]:
     """Regroup batches of documents into tables of one block each."""
     limit = BLOCK_BYTES // 4 if recipe.ngrams else BLOCK_BYTES
-    pending: list[pa.RecordBatch] = []
-    size = documents = 0
-    for batch in batches:
-        bounds, start = string_parts(batch["text"])[1], 0
-        while start < len(batch):
-            filled = int(np.searchsorted(bounds, int(bounds[start]) + limit - size))
-            end = min(filled, start + BLOCK_DOCUMENTS - documents, len(batch))
-            pending.append(batch[start:end])
-            size, documents, start = size + int(bounds[end] - bounds[start]), documents + end - start, end
-            if size >= limit or documents == BLOCK_DOCUMENTS:
-                yield pa.Table.from_batches(pending)
-                pending, size, documents = [], 0, 0
-    if pending:
-        yield pa.Table.from_batches(pending)
+    return evenly_sized(batches, limit, BLOCK_DOCUMENTS)
 
 
 def blocks_of_texts(texts: pa.StringArray, recipe: Recipe) -> Iterator[Block]:
@@ -147,3 +133,9 @@ def blocks_of_texts(texts: pa.StringArray, recipe: Recipe) -> Iterator[Block]:
     batches = pa.table({"text": texts.cast(pa.string()).fill_null("")}).to_batches() if len(texts) else []
     for table in block_sized(batches, recipe):
         yield Block.from_texts(table["text"].combine_chunks(), pa.table({"label": pa.nulls(len(table))}), recipe)
+
+
+def prepare(recipe: Recipe) -> None:
+    """Compile, or load, all the code that `recipe` needs, so that workers find it in the cache."""
+    texts = pa.array(["a &lt; b, 回覆"])
+    Block.from_texts(texts, pa.table({"label": pa.nulls(1)}), recipe)

@@ -1,47 +1,68 @@
-"""N-grams, found as integers. Only the distinct ones become strings."""
-
-from dataclasses import dataclass
+"""N-grams of characters and of words."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textcat_spark.core.arrays import encode
-from textcat_spark.text.characters import END, HAN, Characters
+from textcat_spark.core.arrays import string_parts
+from textcat_spark.core.compiled import compiled
+from textcat_spark.text.characters import END_CODE
+from textcat_spark.text.numbering import Numbering
+from textcat_spark.text.occurrences import END_TOKEN, PASSED_OVER, Stream
+from textcat_spark.text.utf8 import PADDING, Strings, encode, windows
 
 # Keeps the character bigram #中国 apart from the word 中国.
 CHARACTER_MARK = "#"
+_MARK_CODE = ord(CHARACTER_MARK)
 
 
-@dataclass(frozen=True)
-class Occurrences:
-    """Every occurrence of some terms in a batch of documents."""
-
-    terms: pa.StringArray  # distinct
-    numbers: np.ndarray  # which term
-    rows: np.ndarray  # which document
+def character_ngrams(codes: np.ndarray) -> Strings:
+    """Each character and each pair of adjacent ones, and each END. Code 0 is no character."""
+    ngrams = Strings.room_for(2 * len(codes), 14 * len(codes))
+    return ngrams.first(_spell_ngrams(codes, windows(ngrams.data, 4), ngrams.bounds))
 
 
-def character_ngrams(slices: list[Characters]) -> Occurrences:
-    """Each Chinese character, and each pair of adjacent ones."""
-    codes = np.concatenate([text.codes for text in slices])
-    kinds = np.concatenate([text.kinds for text in slices])
-    places = np.flatnonzero(kinds >= HAN)
-    pairs = np.zeros((len(places), 2, 2), np.uint32)  # for each character: it alone, and it with the next
-    pairs[:, :, 0] = codes[places, None]
-    pairs[:, 1, 1] = codes[places + 1]
-    exists = np.stack([np.ones(len(places), bool), kinds[places + 1] >= HAN], axis=1).ravel()
-    distinct, numbers = encode([pa.array(pairs.view(np.uint64).ravel()[exists])])
-    spelt = pa.array(distinct.to_numpy().view("U2"), pa.string())
-    rows = np.repeat(np.cumsum(kinds == END, dtype=np.int32)[places], 2)[exists]
-    return Occurrences(pc.binary_join_element_wise(CHARACTER_MARK, spelt, ""), numbers, rows)
+@compiled
+def _spell_ngrams(codes: np.ndarray, fours: np.ndarray, bounds: np.ndarray) -> int:
+    count = written = 0
+    previous, previous_size = np.uint32(0), np.uint8(0)
+    for place in range(len(codes)):
+        character, size = encode(codes[place])
+        if codes[place] > END_CODE:
+            if previous_size:
+                fours[written], fours[written + 1], fours[written + 1 + previous_size] = _MARK_CODE, previous, character
+                count, written = count + 1, written + 1 + previous_size + size
+                bounds[count] = written
+            fours[written], written = _MARK_CODE, written + 1
+        if codes[place]:
+            fours[written] = character
+            count, written = count + 1, written + size
+            bounds[count] = written
+        previous, previous_size = character, np.uint8(size * (codes[place] > END_CODE))
+    return count
 
 
-def word_bigrams(words: Occurrences) -> Occurrences:
-    """Each pair of consecutive terms in a document, joined by a space."""
-    same_document = words.rows[1:] == words.rows[:-1]
-    pairs = (words.numbers[:-1].astype(np.int64) << 32 | words.numbers[1:])[same_document]
-    distinct, numbers = encode([pa.array(pairs)])
-    first, second = np.divmod(distinct.to_numpy(), 1 << 32)
+def word_bigrams(words: Stream) -> Stream:
+    """Each pair of consecutive terms, joined by a space. They are found as integers; only the distinct are spelt."""
+    pairs = np.zeros((1 + len(words.tokens) + PADDING // 8, 2), np.int32)
+    count = _pair_up(words.tokens, words.term_of, pairs)
+    numbering = Numbering(expected=count)
+    found = numbering.add(Strings(pairs.view(np.uint8).ravel(), np.arange(0, 8 * count + 1, 8, dtype=np.uint32)))[1:]
+    first, second = string_parts(numbering.strings)[0].view(np.int32).reshape(-1, 2)[1:].T
     spelt = pc.binary_join_element_wise(words.terms.take(first), words.terms.take(second), " ")
-    return Occurrences(spelt, numbers, words.rows[1:][same_document])
+    return Stream(spelt, np.arange(-1, len(spelt), dtype=np.int32), found)
+
+
+@compiled
+def _pair_up(tokens: np.ndarray, term_of: np.ndarray, pairs: np.ndarray) -> int:
+    """The first pair stands for END, so that it gets END's number. Returns the number of pairs."""
+    pairs[0, 0] = pairs[0, 1] = previous = PASSED_OVER
+    count = 1
+    for index in range(len(tokens)):
+        term = term_of[tokens[index]]
+        if tokens[index] == END_TOKEN:
+            previous = PASSED_OVER
+        pairs[count, 0], pairs[count, 1] = previous, term
+        count += (tokens[index] == END_TOKEN) | (previous >= 0) & (term >= 0)
+        previous = previous if term == PASSED_OVER else term
+    return count

@@ -1,19 +1,18 @@
-"""The text settings with their word lists read in: all that decides which terms a text yields."""
+"""The text settings with their word lists read in, and the rules: all that decides which terms a text yields."""
 
+import functools
 import json
-import re
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
-from importlib import resources
-from typing import Self
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
 
 from textcat_spark.errors import UserError
 from textcat_spark.settings import TextSettings
-from textcat_spark.text.characters import WORD, fold, kind
+from textcat_spark.text.cleaning import check_pattern
+from textcat_spark.text.rules import Rules
+from textcat_spark.text.word_lists import dictionary_entries, word_list
 
-# jieba's "word [frequency] [tag]". A tag without a frequency can follow only a word without spaces.
-_ENTRY = re.compile(r"(?P<word>.+?)(?: (?P<frequency>\d{1,12})(?: [a-z]+)?)?")
-_TAGGED = re.compile(r"(?P<word>\S+) [a-z]{1,4}")
+ReadText = Callable[[str], str]
 
 
 @dataclass(frozen=True)
@@ -22,65 +21,81 @@ class Recipe:
 
     segmenter: str
     user_dict: tuple[tuple[str, int | None], ...]
-    stopwords: tuple[str, ...]
+    stopwords: tuple[str, ...]  # passed over: the terms on either side are neighbours
     stem: bool
     ngrams: bool
+    remove: tuple[str, ...] = ()
+    banned: tuple[str, ...] = ()  # from the user's stop lists: nothing is made from them, or across them
+    rules: Rules = field(default_factory=Rules)
 
     @classmethod
-    def from_settings(cls, settings: TextSettings, read_text: Callable[[str], str]) -> Self:
-        path = settings.user_dict
-        if path and settings.segmenter == "whitespace":
+    def from_settings(cls, settings: TextSettings, read_text: ReadText, base: "Recipe | None" = None) -> "Recipe":
+        """With a `base`, its rules hold, and so do its values for the settings that were not given."""
+        if settings.user_dict and settings.segmenter == "whitespace":
             raise UserError("--user-dict has no use with --segmenter whitespace, which cuts at spaces only.")
-        return cls(
-            segmenter=settings.segmenter,
-            user_dict=_dictionary(read_text(path), path) if path else (),
-            stopwords=_stopwords(settings.stopwords, read_text),
-            stem=settings.stem,
-            ngrams=bool(settings.ngrams),
-        )
+        rules = base.rules if base else Rules()
+        values: dict[str, Any] = {}
+        for name in TextSettings.model_fields:
+            if base is None or name in settings.model_fields_set:
+                values |= _read_setting(name, getattr(settings, name), read_text, rules)
+        return replace(base, **values) if base else cls(**{"ngrams": False} | values, rules=rules)
 
     def differences(self, other: "Recipe") -> list[str]:
-        return [field.name for field in fields(self) if getattr(self, field.name) != getattr(other, field.name)]
+        """The names of the settings that differ, and "rules" if those do."""
+        names = [own.name for own in fields(self) if getattr(self, own.name) != getattr(other, own.name)]
+        return list(dict.fromkeys("stopwords" if name == "banned" else name for name in names))
 
     def to_json(self) -> bytes:
-        return json.dumps(asdict(self), ensure_ascii=False).encode()
+        return self._json
+
+    @functools.cached_property
+    def _json(self) -> bytes:
+        values = {own.name: getattr(self, own.name) for own in fields(self)}
+        return json.dumps(values, ensure_ascii=False, default=vars).encode()
 
     @classmethod
     def from_json(cls, data: bytes | str) -> Self:
-        stored = json.loads(data)
-        lists = {"user_dict": tuple(map(tuple, stored["user_dict"])), "stopwords": tuple(stored["stopwords"])}
-        return cls(**stored | lists)
+        stored = json.loads(data, object_hook=lambda values: {name: _frozen(value) for name, value in values.items()})
+        return cls(**stored | {"rules": Rules(**stored["rules"])})
 
 
-def word_list(text: str) -> list[str]:
-    """The distinct lines, folded as documents are."""
-    words = (" ".join(line.split()) for line in fold(text).splitlines())
-    return list(dict.fromkeys(filter(None, words)))
+def _frozen(value: Any) -> Any:
+    return tuple(tuple(item) if type(item) is list else item for item in value) if type(value) is list else value
 
 
-def _stopwords(choice: str, read_text: Callable[[str], str]) -> tuple[str, ...]:
-    if choice.lower() == "none":
-        return ()
-    if choice.lower() == "default":
-        lists = resources.files("textcat_spark.text").joinpath("stopwords").iterdir()
-        text = "\n".join(file.read_text("utf-8") for file in lists)
-    else:
-        text = read_text(choice)
-    # Words are cut at apostrophes, so "don't" has to stop its pieces.
-    return tuple(sorted({*word_list(text), *word_list(re.sub("['’]", "\n", text))}))
+def _read_setting(name: str, value: Any, read_text: ReadText, rules: Rules) -> dict[str, Any]:
+    """The fields of a recipe that one setting decides."""
+    if name == "user_dict":
+        return {name: dictionary_entries(read_text(value), rules) if value else ()}
+    if name == "stopwords":
+        return _stop_lists(value, read_text, rules)
+    if name == "remove":
+        return {name: tuple(map(check_pattern, value))}
+    return {} if value is None else {name: value}
 
 
-def _dictionary(text: str, path: str) -> tuple[tuple[str, int | None], ...]:
-    entries: dict[str, int | None] = {}
-    for number, raw in enumerate(fold(text).splitlines(), 1):
-        line = " ".join(raw.split())
-        if not (entry := _TAGGED.fullmatch(line) or _ENTRY.fullmatch(line)):
+def _stop_lists(choices: list[str], read_text: ReadText, rules: Rules) -> dict[str, tuple[str, ...]]:
+    stopwords: set[str] = set()
+    banned: set[str] = set()
+    for text in (text for choice in choices for text in _stop_texts(choice, read_text)):
+        if text is None:
+            stopwords.update(rules.default_stopwords)
             continue
-        word, frequency = entry["word"], entry.groupdict().get("frequency")
-        if all(kind(character) == WORD for character in word):
-            # Such a word is whole anyway, so "iphone 15" and "vitamin c" can only mean a phrase.
-            word, frequency = line, None
-        if frequency is not None and int(frequency) == 0:
-            raise UserError(f"{path}, line {number}: a frequency must be at least 1. Remove it or the line.")
-        entries[word] = int(frequency) if frequency else None
-    return tuple(sorted(entries.items()))
+        if not rules.joins_symbols:  # words are then cut at apostrophes, so "don't" has to stop its pieces
+            text += "\n" + text.replace("'", "\n").replace("’", "\n")
+        (banned if rules.strict_lists else stopwords).update(word_list(text, rules))
+    return {"stopwords": tuple(sorted(stopwords)), "banned": tuple(sorted(banned))}
+
+
+def _stop_texts(choice: str, read_text: ReadText) -> Iterator[str | None]:
+    """The lists that `choice` names, with None for the default one. Commas divide it unless it is a file's path."""
+    if choice.lower() == "default":
+        yield None
+    elif choice.lower() != "none":
+        try:
+            yield read_text(choice)
+        except UserError:
+            if "," not in choice:
+                raise
+            for name in filter(None, map(str.strip, choice.split(","))):
+                yield from _stop_texts(name, read_text)

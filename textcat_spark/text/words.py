@@ -1,99 +1,190 @@
 """Find the words in folded text, by marking the characters at which one starts.
 
-The segmenter sees Chinese characters only. It therefore cannot cut other scripts apart, and its two
-implementations agree.
+The Chinese segmenter sees Chinese characters only, so it cannot cut other scripts apart.
 """
 
 import functools
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from ahocorasick_rs import AhoCorasick
 
-from textcat_spark.text.characters import BLANK, END, HAN, RARE_HAN, WORD, Characters, kind, to_text
+from textcat_spark.core.compiled import compiled
+from textcat_spark.text import jieba_data
+from textcat_spark.text.characters import (
+    BLANK,
+    END,
+    GAP,
+    GAP_CODE,
+    HAN,
+    JOINER,
+    MARK,
+    PHRASE,
+    RARE_HAN,
+    UNSPACED,
+    WORD,
+    Characters,
+    alphabet,
+)
+from textcat_spark.text.chinese import cut_chinese
+from textcat_spark.text.dictionary import Dictionary
+from textcat_spark.text.hmm import load_hmm
+from textcat_spark.text.phrases import Phrases
 from textcat_spark.text.recipe import Recipe
-from textcat_spark.text.segmenters import SEGMENTERS, Cut
-
-# The segmenter's strings are made and freed in lots small enough to stay in the processor's cache.
-_CHARACTERS_PER_CUT = 2000
+from textcat_spark.text.spans import places_in
+from textcat_spark.text.symbols import join_symbols
+from textcat_spark.text.utf8 import Strings, decode, encode, windows
 
 
 class WordFinder:
+    """The Chinese tables are built when Chinese is first met."""
+
     def __init__(self, recipe: Recipe) -> None:
-        self._segmenter = recipe.segmenter
-        kinds = [set(map(kind, word)) for word, _ in recipe.user_dict]
-        entries = list(zip(recipe.user_dict, kinds, strict=True))
-        self._chinese_words = [entry for entry, held in entries if held == {HAN}]
-        phrases = [word for (word, _), held in entries if held not in ({HAN}, {WORD})]
-        self._phrases = AhoCorasick(phrases) if phrases else None
+        self._recipe = recipe
+        self._alphabet = alphabet(recipe.rules, has_gaps=bool(recipe.remove))
+        listed, banned = dict(recipe.user_dict), recipe.banned
+        chinese, self.listed_phrases = self._sort_out(list(listed))
+        banned_chinese, banned_phrases = self._sort_out(banned)
+        # A banned word has to come out whole, or the segmenter might join a piece of it to its neighbour.
+        self._entries = {word: None for word in banned_chinese if len(word) > 1} | {
+            word: listed[word] for word in chinese
+        }
+        self._listed = Phrases(self.listed_phrases) if self.listed_phrases else None
+        self._banned = Phrases(banned_chinese + banned_phrases) if banned_chinese or banned_phrases else None
+        self._has_spaced_phrase = any(" " in phrase for phrase in self.listed_phrases + banned_phrases)
+
+    def __call__(self, texts: pa.StringArray) -> tuple[Strings, np.ndarray]:
+        """The words in order, among them each END and GAP; and the codes for character n-grams, with 0 at a break."""
+        text = self._alphabet.fold_all(texts)
+        if self._has_spaced_phrase:
+            text = _with_single_blanks(text)
+        kinds = text.kinds if self._recipe.ngrams else text.kinds[:0]
+        for_ngrams = (kinds == HAN) | (kinds == RARE_HAN) | (kinds == END)
+        cuts = _cut_at_blanks(text) if self._recipe.segmenter == "whitespace" else self._cut(text)
+        if self._banned:
+            _remove(self._banned, text, cuts, for_ngrams)
+        han = text.codes[: len(for_ngrams)] * for_ngrams
+        if (text.kinds == UNSPACED).any():
+            text, cuts = _pair_unspaced(text, cuts)
+        return _spell(text, cuts), han
+
+    def _sort_out(self, entries: Sequence[str]) -> tuple[list[str], list[str]]:
+        """The Chinese words, and the phrases. What is left is whole anyway."""
+        if not entries:
+            return [], []
+        codes, starts = decode(pa.array(entries, pa.string()))
+        kinds, lengths = self._alphabet.kinds_of(codes), np.diff(starts) - 1
+        chinese, plain = (np.add.reduceat(kinds == kind, starts[:-1], dtype=int) == lengths for kind in (HAN, WORD))
+        as_array = np.array(entries, object)
+        return as_array[chinese].tolist(), as_array[~chinese & ~plain].tolist()
 
     @functools.cached_property
-    def _cut(self) -> Cut:
-        return SEGMENTERS[self._segmenter](self._chinese_words)
+    def dictionary(self) -> Dictionary:
+        return Dictionary(list(self._entries.items()), self._recipe.rules)
 
-    def __call__(self, text: Characters) -> tuple[pa.StringArray, np.ndarray]:
-        """All the words in order, with nulls for what lies between them, and how many each document has."""
-        codes, kinds, joins = text.codes, text.kinds, np.empty(0, int)
-        if self._segmenter == "whitespace":
-            kinds = np.where(kinds > BLANK, np.uint8(WORD), kinds)
-        elif self._phrases:
-            codes, kinds, joins = _join_phrases(text, self._phrases)
-        run_kinds = np.maximum(kinds, WORD - 1)  # whatever lies between two words is one run
-        starts = np.ones(len(codes) + 1, bool)
-        np.not_equal(run_kinds[1:], run_kinds[:-1], out=starts[1:-1])
-        starts[joins] = True
-        if kinds.max() >= HAN:
-            starts[:-1] |= kinds == RARE_HAN
-            starts[self._segment(codes, kinds)] = True
-        bounds = np.flatnonzero(starts)
-        is_word = kinds.take(bounds[:-1]) >= WORD
-        runs_before_end = np.searchsorted(bounds, np.flatnonzero(kinds == END), "right")
-        words_so_far = np.searchsorted(np.flatnonzero(is_word), runs_before_end)
-        return _strings(codes, bounds, is_word), np.diff(words_so_far, prepend=0)
+    @functools.cached_property
+    def _listed_and_mixed(self) -> Phrases:
+        return Phrases(
+            self.listed_phrases + list(map(self._alphabet.fold, jieba_data.mixed_words()["word"].to_pylist()))
+        )
 
-    def _segment(self, codes: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-        """Where the segmenter starts its words."""
-        is_han = kinds == HAN
-        shown = is_han.copy()
-        shown[1:] |= is_han[:-1]  # each run of Chinese, and one space after it
-        places = np.flatnonzero(shown)
-        text = to_text(np.maximum(codes * is_han, 32).take(places))
-        lengths: list[int] = []
-        start = 0
-        while start < len(text):
-            end = text.find(" ", start + _CHARACTERS_PER_CUT) + 1 or len(text)
-            lengths += map(len, self._cut(text[start:end]))
-            start = end
-        return places.take(_as_array(lengths)[:-1].astype(np.intp).cumsum())
+    def _cut(self, text: Characters) -> np.ndarray:
+        codes, kinds = text
+        rules, has_chinese = self._recipe.rules, (kinds == HAN).any()
+        phrases = self._listed_and_mixed if has_chinese and rules.joins_symbols else self._listed
+        starts = _mark_phrases(phrases, text) if phrases else []
+        cuts = _cut_between_runs(kinds)
+        cuts[starts] = True
+        if rules.joins_symbols:
+            join_symbols(codes, kinds, np.flatnonzero(kinds == JOINER), cuts)
+        if has_chinese:
+            cuts &= cut_chinese(codes, kinds == HAN, self.dictionary, load_hmm(rules.arithmetic))
+        return cuts
 
 
-def _as_array(lengths: list[int]) -> np.ndarray:
-    try:
-        return np.frombuffer(bytearray(lengths), np.uint8)  # several times faster than np.array
-    except ValueError:
-        return np.array(lengths)
+def _with_single_blanks(text: Characters) -> Characters:
+    kept = text.kinds != BLANK
+    kept[1:] |= kept[:-1]
+    return Characters(text.codes[kept], text.kinds[kept])
 
 
-def _join_phrases(text: Characters, phrases: AhoCorasick) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Make one word of each dictionary phrase, the longest first, but never from inside a word."""
-    repeats_blank = (text.kinds == BLANK) & (np.roll(text.kinds, 1) == BLANK)
-    codes, before = text.codes[~repeats_blank], text.kinds[~repeats_blank]
-    inside_word = (before == WORD) & (np.roll(before, 1) == WORD)
-    matches = phrases.find_matches_as_indexes(to_text(codes), overlapping=True)
-    kinds, edges = before.copy(), [0]
-    for _, start, end in sorted(matches, key=lambda match: (match[1], -match[2])):
-        if start >= edges[-1] and not inside_word[start] and not inside_word[end]:
-            kinds[start:end] = WORD
-            edges += [start, end]
-    return codes, kinds, np.array(edges)
+def _cut_between_runs(kinds: np.ndarray) -> np.ndarray:
+    cuts = np.ones(len(kinds), bool)
+    _compare_kinds(kinds[:-1], kinds[1:], cuts[1:])
+    return cuts
 
 
-def _strings(codes: np.ndarray, bounds: np.ndarray, wanted: np.ndarray) -> pa.StringArray:
-    """The pieces of `codes` between `bounds`, with no Python object for each. Null where not wanted."""
-    data = to_text(codes).encode()
-    if len(data) != len(codes):
-        starts_character = np.ones(len(data) + 1, bool)
-        np.greater_equal(np.frombuffer(data, np.int8), -64, out=starts_character[:-1])
-        bounds = np.flatnonzero(starts_character).take(bounds)
-    buffers = bounds.astype(np.int32), data, np.packbits(wanted, bitorder="little")
-    return pa.StringArray.from_buffers(len(wanted), *map(pa.py_buffer, buffers))
+@compiled
+def _compare_kinds(before: np.ndarray, after: np.ndarray, cuts: np.ndarray) -> None:
+    for place in range(len(cuts)):
+        goes_on = (after[place] == before[place]) | (after[place] == MARK) & (before[place] == UNSPACED)
+        cuts[place] = (after[place] < MARK) | (not goes_on)
+
+
+def _cut_at_blanks(text: Characters) -> np.ndarray:
+    kinds = text.kinds
+    kinds += (WORD - kinds) * ((kinds != BLANK) & (kinds != END) & (kinds != GAP))
+    return _cut_between_runs(kinds)
+
+
+def _mark_phrases(phrases: Phrases, text: Characters) -> np.ndarray:
+    """Make one word of each phrase, the longest first, but never from inside a word. Returns where they start."""
+    outside_word = text.kinds != WORD
+    outside_word[1:] |= outside_word[:-1]
+    outside_word[0] = True
+    starts, ends = phrases.find(text.codes, outside_word, overlapping=False)
+    text.kinds[places_in(starts, ends)] = PHRASE
+    return starts
+
+
+def _remove(banned: Phrases, text: Characters, cuts: np.ndarray, for_ngrams: np.ndarray) -> None:
+    """Make a gap of each entry that is whole words. Inside a longer word it stays, but yields no character n-gram."""
+    removed = places_in(*banned.find(text.codes, cuts, overlapping=True))
+    if len(for_ngrams):
+        starts, ends = banned.find(text.codes, cuts | for_ngrams | np.roll(for_ngrams, 1), overlapping=True)
+        several = ends - starts > 1
+        for_ngrams[places_in(starts[several], ends[several])] = for_ngrams[removed] = False
+    text.codes[removed], text.kinds[removed], cuts[removed] = GAP_CODE, GAP, True
+
+
+def _pair_unspaced(text: Characters, cuts: np.ndarray) -> tuple[Characters, np.ndarray]:
+    """Write each letter of a script without spaces, with its marks, beside the next one: ABC becomes AB and BC."""
+    bounds = np.append(np.flatnonzero(cuts), len(cuts))
+    is_letter = np.isin(text.kinds[bounds[:-1]], (UNSPACED, MARK))
+    has_next, has_previous = is_letter & np.roll(is_letter, -1), is_letter & np.roll(is_letter, 1)
+    pieces = np.flatnonzero(has_next | ~has_previous)
+    starts, ends = bounds[pieces], bounds[pieces + 1 + has_next[pieces]]
+    places = places_in(starts, ends)
+    new_cuts = np.zeros(len(places), bool)
+    new_cuts[np.cumsum(ends - starts) - (ends - starts)] = True
+    return Characters(text.codes[places], text.kinds[places]), new_cuts
+
+
+def _spell(text: Characters, cuts: np.ndarray) -> Strings:
+    """The words in UTF-8. This uses up `text`."""
+    words = Strings.room_for(len(cuts), 4 * len(cuts))
+    _encode_in_place(*text)
+    return words.first(_write_words(*text, cuts, windows(words.data, 4), words.bounds))
+
+
+@compiled
+def _encode_in_place(codes: np.ndarray, kinds: np.ndarray) -> None:
+    """Codes become UTF-8, and kinds its size, or 0 between words."""
+    for place in range(len(codes)):
+        codes[place], size = encode(codes[place])
+        kinds[place] = size if kinds[place] >= END else 0
+
+
+@compiled
+def _write_words(
+    encoded: np.ndarray, sizes: np.ndarray, cuts: np.ndarray, fours: np.ndarray, bounds: np.ndarray
+) -> int:
+    """Returns the number of words. What lies between them is written too, and then written over."""
+    count = written = 0
+    for place in range(len(encoded)):
+        size, cut = sizes[place], cuts[place]
+        bounds[count], fours[written] = written, encoded[place]
+        count += cut & (size > 0)
+        written += size
+    bounds[count] = written
+    return count

@@ -1,0 +1,126 @@
+"""The dictionary words at each place of a text, and the most probable route through them: jieba's DAG and calc.
+
+Text comes as code points, with 0 for whatever is not Chinese, and with SHORT zeros at its end.
+"""
+
+import numpy as np
+
+from textcat_spark.core.compiled import LOOK_AHEAD, compiled, inlined, prefetch
+from textcat_spark.text.trie import ABSENT, VALUE, Trie, child, first_row, may_have_child
+
+SHORT = 4  # nearly all words are this short. The lattice's one further row shows where a longer word may start
+IMPOSSIBLE = -np.inf
+_FLOORS = np.array([IMPOSSIBLE, 0.0])
+_PREFIX = np.dtype([("place", np.uint32), ("node", np.uint32)])
+
+
+def find_lattice(trie: Trie, codes: np.ndarray) -> np.ndarray:
+    """[length - 1, place]: the trie's value for the characters of that length at that place.
+
+    It is filled one length at a time, over the places whose prefix is still in the trie. Each loop writes every
+    candidate and counts only the good ones: with few branches to mispredict, its waits for memory overlap.
+    """
+    lattice = np.zeros((SHORT + 1, len(codes)), np.uint32)
+    alive, likely = np.empty((2, len(codes)), _PREFIX)
+    count = _first_characters(trie, codes, lattice[0], alive)
+    for known in range(1, len(lattice)):
+        count = _next_characters(trie, codes[known:], lattice[known], alive, count, likely)
+    return lattice
+
+
+@compiled
+def _first_characters(trie: Trie, codes: np.ndarray, values: np.ndarray, alive: np.ndarray) -> int:
+    count = 0
+    for place in range(len(codes)):
+        code = codes[place]
+        values[place] = trie.nodes[code, VALUE]
+        alive[count].place, alive[count].node = place, code
+        count += code != 0
+    return count
+
+
+@compiled
+def _next_characters(
+    trie: Trie, following: np.ndarray, values: np.ndarray, alive: np.ndarray, count: int, likely: np.ndarray
+) -> int:
+    candidates = 0
+    for index in range(count):
+        place, node = alive[index].place, alive[index].node
+        likely[candidates].place, likely[candidates].node = place, node
+        candidates += may_have_child(trie, node, following[place])
+    count = 0
+    for index in range(candidates):
+        if index + LOOK_AHEAD < candidates:
+            later = likely[index + LOOK_AHEAD]
+            prefetch(trie.nodes, first_row(trie, later.node, following[later.place]))
+        place = likely[index].place
+        node = child(trie, likely[index].node, following[place])
+        values[place] = trie.nodes[node, VALUE]
+        alive[count].place, alive[count].node = place, node
+        count += node != 0
+    return count
+
+
+@inlined
+def value_at(trie: Trie, codes: np.ndarray, lattice: np.ndarray, start: int, length: int) -> int:
+    if length <= SHORT:
+        return lattice[length - 1, start]
+    node, place = codes[start], start + 1
+    while node and place < start + length:
+        node, place = child(trie, node, codes[place]), place + 1
+    return trie.nodes[node, VALUE]
+
+
+@compiled
+def find_route(
+    trie: Trie,
+    log_frequencies: np.ndarray,
+    log_total: float,
+    codes: np.ndarray,
+    lattice: np.ndarray,
+    start: int,
+    end: int,
+    scores: np.ndarray,
+    lengths: np.ndarray,
+) -> None:
+    """For each place, the log probability of the best route to the end of its clause, and its first word's length.
+
+    Ties go to the longer word, and a character that starts no word has frequency 1. codes[end - 1] must be 0.
+    """
+    after1 = after2 = after3 = after4 = 0.0
+    for step in range(end - start):
+        place = np.uint32(end - 1 - step)
+        best, length = log_frequencies[lattice[1, place]] - log_total + after2, 2
+        best, length = _longer(best, length, log_frequencies[lattice[2, place]] - log_total + after3, 3)
+        best, length = _longer(best, length, log_frequencies[lattice[3, place]] - log_total + after4, 4)
+        if lattice[SHORT, place] != ABSENT:
+            node, size = codes[place], 1
+            while node:
+                score = log_frequencies[trie.nodes[node, VALUE]] - log_total + scores[place + size]
+                if size > SHORT and score >= best:
+                    best, length = score, size
+                node, size = child(trie, node, codes[place + size]), size + 1
+        single = log_frequencies[lattice[0, place]]
+        if (single == IMPOSSIBLE) & (best == IMPOSSIBLE) & (codes[place] != 0):
+            single = 0.0
+        best, length = _longer(single - log_total + after1, 1, best, length)
+        # A clause ends with score 0, as in jieba, so that ties round the same way.
+        floor, length = _FLOORS[np.uint8(codes[place] == 0)], length if codes[place] else 1
+        best = best if best > floor else floor
+        scores[place], lengths[place] = best, length
+        after1, after2, after3, after4 = best, after1, after2, after3
+
+
+@inlined
+def _longer(score: float, length: int, longer_score: float, longer_length: int) -> tuple[float, int]:
+    """The better word of two, or the longer if they tie, written so as to compile without a branch."""
+    return score if score > longer_score else longer_score, length + (longer_length - length) * (longer_score >= score)
+
+
+@compiled
+def follow_route(lengths: np.ndarray, cuts: np.ndarray) -> None:
+    """Mark where each word of the route starts."""
+    place = 0
+    while place < len(cuts):
+        cuts[place] = True
+        place += lengths[place]
