@@ -1,7 +1,7 @@
 """The product and its peers on identical splits of six public corpora."""
 
-import json
 import random
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, f1_score
 
 import textcat_spark
 from scripts.benchmarks import corpora
-from scripts.benchmarks.measure import print_table
+from scripts.benchmarks.measure import kept, print_table
 from scripts.benchmarks.peers import common, tuned
 
 PRODUCT = {"default": {}, "linear": {"classifier": "linear"}}
@@ -46,14 +46,9 @@ def scores(truth: list[str], predicted: list[str]) -> dict[str, float]:
 
 
 def run_peer(peer: str, folder: Path) -> dict:
-    """Peers are deterministic and slow to tune, so their results are kept beside the split."""
-    kept = folder / f"{peer}.json"
-    if not kept.exists():
-        train, test = (pq.read_table(folder / f"{part}.parquet").to_pydict() for part in ("train", "test"))
-        english = folder.name in corpora.ENGLISH
-        predicted, chosen = PEERS[peer](train["label"], train["text"], test["text"], english)
-        kept.write_text(json.dumps(scores(test["label"], predicted) | {"chosen": chosen}))
-    return json.loads(kept.read_text())
+    train, test = (pq.read_table(folder / f"{part}.parquet").to_pydict() for part in ("train", "test"))
+    predicted, chosen = PEERS[peer](train["label"], train["text"], test["text"], folder.name in corpora.ENGLISH)
+    return scores(test["label"], predicted) | {"chosen": chosen}
 
 
 def run_product(variant: str, folder: Path) -> dict:
@@ -89,6 +84,7 @@ def main() -> None:
     options = corpora.parser(__doc__)
     options.add_argument("--only", nargs="+", choices=corpora.NAMES, default=corpora.NAMES)
     options.add_argument("--models", nargs="+", choices=[*PRODUCT, *PEERS], default=[*PRODUCT, *PEERS])
+    options.add_argument("--no-peers", dest="models", action="store_const", const=list(PRODUCT), help="our rows only")
     args = options.parse_args()
     rows = []
     for name in args.only:
@@ -96,7 +92,8 @@ def main() -> None:
         if not (folder / "test.parquet").exists():
             write_split(name, args.corpora, folder)
         for model in args.models:
-            result = run_product(model, folder) if model in PRODUCT else run_peer(model, folder)
+            run = partial(run_product if model in PRODUCT else run_peer, model, folder)
+            result = kept(folder / f"{model}.json", run, args.again)
             rows.append({"corpus": name, "model": model, **result})
             print(f"{name}, {model}: {result['accuracy']:.2f}", flush=True)
     print_table(rows)

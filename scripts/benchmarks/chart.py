@@ -8,7 +8,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from scripts.benchmarks.speed import INTERFACES, PRODUCT, latest
+from scripts.benchmarks.speed import PEERS, PRODUCT, medians
 
 TITLES = {
     "chinese-1gb": "Train on 1 GB of Chinese news",
@@ -41,15 +41,11 @@ def main() -> None:
     options.add_argument("output", type=Path, help="an .svg or .png file")
     options.add_argument("--scale", type=float, default=1)
     args = options.parse_args()
-    newest = latest(json.loads(args.results.read_text()), args.scale)
+    results = [result for result in json.loads(args.results.read_text()) if result["scale"] == args.scale]
     panels = {
         title: finished
         for name, title in TITLES.items()
-        if (
-            finished := [
-                r for r in newest.get(name, {}).values() if r["accuracy"] is not None and r["runner"] not in INTERFACES
-            ]
-        )
+        if (finished := [median for runner, median in medians(results, name).items() if runner in (PRODUCT, *PEERS)])
     }
     if not panels:
         raise SystemExit(f"{args.results} has no finished run of {', '.join(TITLES)}.")

@@ -23,6 +23,7 @@ def parser(description: str | None) -> ArgumentParser:
         "--corpora", type=Path, nargs="+", required=True, help="folders that hold the unpacked corpora"
     )
     options.add_argument("--work", type=Path, required=True, help="folder for inputs, runs and results")
+    options.add_argument("--again", action="store_true", help="measure the chosen cases afresh, and do not resume")
     return options
 
 

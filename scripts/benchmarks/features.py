@@ -5,6 +5,7 @@ import sys
 import time
 from argparse import Namespace
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from scripts.benchmarks import corpora, inputs
 from scripts.benchmarks.matrices import top_term_counts, training_set
-from scripts.benchmarks.measure import measure, print_table
+from scripts.benchmarks.measure import kept, measure, print_table
 from scripts.benchmarks.peers import common, grid_search
 from scripts.benchmarks.speed import FIXED, PRODUCT
 from textcat_spark.classifiers.knn import NearestNeighbours
@@ -93,13 +94,9 @@ def daily(args: Namespace, out: Path) -> Times:
 
 def automatic(args: Namespace, out: Path) -> Times:
     """What choosing the settings adds."""
-    sources = {"sogou": corpora.find("sogou-reduced", args.corpora)}
-    sources["1 GB"] = inputs.build("chinese-1gb", args.corpora, args.work)
-    return {
-        f"{name}, {kind}": product("train", source, "-o", out / name / kind, *flags)
-        for name, source in sources.items()
-        for kind, flags in {"fixed": FIXED, "automatic": []}.items()
-    }
+    source = corpora.find("sogou-reduced", args.corpora)
+    kinds = {"fixed": FIXED, "automatic": []}
+    return {kind: product("train", source, "-o", out / kind, *flags) for kind, flags in kinds.items()}
 
 
 def quick(args: Namespace, out: Path) -> Times:
@@ -123,7 +120,7 @@ def main() -> None:
         out = args.work / "runs" / name
         shutil.rmtree(out, ignore_errors=True)
         out.mkdir(parents=True)
-        times = CHECKS[name](args, out)
+        times = kept(args.work / "features" / f"{name}.json", partial(CHECKS[name], args, out), args.again)
         first = next(iter(times.values()))
         print_table([{name: what, "seconds": taken, "ratio": taken / first} for what, taken in times.items()])
 

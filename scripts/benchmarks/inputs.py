@@ -1,7 +1,6 @@
 """Large inputs, made by recombining a real corpus's sentences within each class."""
 
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -63,17 +62,19 @@ def build(name: str, roots: Sequence[Path], work: Path, scale: float = 1) -> Pat
     groups = max(ROW_GROUPS_PER_FILE, round(count * document_bytes / ROW_GROUP_BYTES))
     bounds = np.linspace(0, count, groups + 1, dtype=int)
     partial = folder.with_name(folder.name + ".partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
+    partial.mkdir(parents=True, exist_ok=True)
     for file, first in enumerate(range(0, groups, ROW_GROUPS_PER_FILE)):
+        if (part := partial / f"part-{file:05}.parquet").exists():  # from a build that was stopped
+            continue
         start, end = bounds[first], bounds[min(first + ROW_GROUPS_PER_FILE, groups)]
         pq.write_table(
             table(kind, roots, end - start, first_id=start),
-            partial / f"part-{file:05}.parquet",
+            partial / "draft",
             row_group_size=bounds[1] + 1,
             use_dictionary=["label"],
             write_statistics=["id", "label"],
         )
+        (partial / "draft").rename(part)
     return partial.rename(folder)
 
 

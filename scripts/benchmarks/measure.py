@@ -1,17 +1,23 @@
-"""Time a command as its user waits for it, and print tables."""
+"""Time a command as its user waits for it, keep results so that a benchmark can resume, and print tables."""
 
+import ctypes
+import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
 SAMPLE_SECONDS = 0.25
+BACKGROUND_SECONDS = 120
+PR_SET_CHILD_SUBREAPER = 36
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,7 @@ class Measurement:
     seconds: float
     cpu_seconds: float  # of the whole tree, as last sampled
     peak_gb: float  # resident memory summed over the tree; shared pages count in each process
+    background_seconds: float  # that its processes went on after it
     output: str
     failure: str | None
 
@@ -30,6 +37,9 @@ def measure(
     pin = (lambda: os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:cores])) if cores else None
     cpu: dict[psutil.Process, float] = {}
     peak, failure = 0, None
+    if sys.platform == "linux":  # what the command leaves running then becomes our child, and can be waited for
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    others = set(psutil.Process().children(recursive=True))
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+", errors="replace") as log:
         start = time.perf_counter()
         process = psutil.Popen(
@@ -51,13 +61,17 @@ def measure(
                 if not finished.done():
                     _kill([process, *cpu])
             status, end = finished.result()
-        # A JVM outlives its Python driver for a moment, and must not slow the next command.
-        _kill(psutil.wait_procs(list(cpu), timeout=3)[1])
+        # A JVM outlives its Python driver, and a first job leaves a class archive being written.
+        while left := [child for child in psutil.Process().children(recursive=True) if child not in others]:
+            if time.perf_counter() - end > BACKGROUND_SECONDS:
+                _kill(left)
+            psutil.wait_procs(left, timeout=1)
+        background = time.perf_counter() - end
         out.seek(0)
         log.seek(0)
         if status and not failure:
             failure = f"exit {status}: {log.read()[-2000:].strip()}"
-        return Measurement(end - start, sum(cpu.values()), peak / 1e9, out.read(), failure)
+        return Measurement(end - start, sum(cpu.values()), peak / 1e9, background, out.read(), failure)
 
 
 def _sample(root: psutil.Process, cpu: dict[psutil.Process, float]) -> int:
@@ -75,6 +89,20 @@ def _kill(processes: Sequence[psutil.Process]) -> None:
     for process in processes:
         with suppress(psutil.Error):
             process.kill()
+
+
+def kept(file: Path, compute: Callable[[], dict], again: bool = False) -> dict:
+    """The result in `file`, which is computed unless an earlier run left one that did not fail."""
+    if again or not file.exists() or "failed" in json.loads(file.read_text()):
+        save(file, compute())
+    return json.loads(file.read_text())
+
+
+def save(file: Path, results: object) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_suffix(".draft")
+    draft.write_text(json.dumps(results, indent=1))
+    draft.replace(file)
 
 
 def print_table(rows: Sequence[Mapping[str, object]], decimals: int = 2) -> None:

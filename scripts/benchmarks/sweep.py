@@ -1,23 +1,26 @@
 """Time each command, segmenter, format, classifier and pyspark.ml stage at two sizes, in one process."""
 
+import random
 import re
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, partial
 from pathlib import Path
 
+import opencc
 import pandas as pd
 from pyspark.sql import DataFrame
 
 import textcat_spark
 from scripts.benchmarks import corpora, inputs
-from scripts.benchmarks.measure import print_table
+from scripts.benchmarks.measure import kept, print_table
 from scripts.benchmarks.peers.common import TOP_K
 from scripts.benchmarks.speed import SETTINGS
 from textcat_spark.engine.session import session
 
 GROWTH = 10
+DICTIONARY_WORDS = 100_000
 SELECTION = {"method": "chi", "top_k": TOP_K}
 Job = Callable[[str], object]  # takes the output folder
 
@@ -28,12 +31,17 @@ def write_folders(documents: pd.DataFrame, path: Path, encoding: str = "utf-8") 
         (path / row.label / f"{row.id}.txt").write_text(row.text, encoding)
 
 
-def write_lines(lines: pd.Series, path: Path) -> None:
+def write_lines(lines: Iterable[str], path: Path) -> None:
     path.write_text("\n".join(lines) + "\n", "utf-8")
+
+
+def write_traditional(documents: pd.DataFrame, path: Path) -> None:
+    WRITERS["parquet"](documents.assign(text=documents.text.map(opencc.OpenCC("s2t").convert)), path)
 
 
 WRITERS = {
     "parquet": lambda documents, path: documents.to_parquet(path, row_group_size=500),
+    "traditional.parquet": write_traditional,
     "orc": lambda documents, path: documents.to_orc(path, engine_kwargs={"stripe_size": 1 << 21}),
     "csv": lambda documents, path: documents.to_csv(path, index=False),
     "tsv": lambda documents, path: documents.to_csv(path, sep="\t", index=False),
@@ -83,6 +91,14 @@ def with_model(command: str, case: str, form: str = "parquet", **settings: objec
     return lambda corpus: partial(getattr(textcat_spark, command), corpus.result(case), corpus.source(form), **settings)
 
 
+def large_dictionary(corpus: Corpus) -> Job:
+    """Its words are pieces of the documents, so they do change how those are cut."""
+    pieces = sorted({piece for text in corpus.documents.text[:5000] for piece in re.findall("[一-龥]{2,4}", text)})
+    words = random.Random(0).sample(pieces, min(DICTIONARY_WORDS, len(pieces)))
+    write_lines(words, corpus.folder / "words.txt")
+    return on_documents("count", user_dict=str(corpus.folder / "words.txt"))(corpus)
+
+
 def catalog_table(corpus: Corpus) -> Job:
     corpus.frame().createOrReplaceTempView("documents")
     return partial(textcat_spark.count, ["documents"], format="table")
@@ -129,7 +145,8 @@ OTHER_CLASSIFIERS = ["linear", "knn", "c45"]
 CASES: dict[str, Callable[[Corpus], Job]] = {
     **{f"count {form}": on_documents("count", form) for form in WRITERS if form != "txt"},
     "count table": catalog_table,
-    **{f"count {name}": on_documents("count", segmenter=name) for name in ["jieba", "whitespace"]},
+    "count whitespace": on_documents("count", segmenter="whitespace"),
+    "count dictionary": large_dictionary,
     "count ngrams": on_documents("count", ngrams=True),
     "select": lambda corpus: partial(textcat_spark.select, [corpus.result("count parquet")], **SELECTION),
     "train nb": on_documents("train", **SETTINGS),
@@ -176,10 +193,12 @@ def main() -> None:
     shutil.rmtree(folder, ignore_errors=True)
     sizes = {"warm-up": args.documents, "small": args.documents, "large": GROWTH * args.documents}
     warm_up, small, large = (Corpus(args.corpora, size, folder / name) for name, size in sizes.items())
-    seconds("train nb", warm_up)  # the start of Spark and its workers belongs to no case
+    for case in ("train nb", "count ngrams"):  # starting Spark and compiling belong to no case
+        seconds(case, warm_up)
     rows = []
     for case in filter(args.cases.search, CASES):
-        rows.append({"case": case} | compare_sizes(case, small, large))
+        file = args.work / f"sweep-{args.documents}" / f"{case}.json"
+        rows.append({"case": case} | kept(file, partial(compare_sizes, case, small, large), args.again))
         print(*(f"{v:.1f}" if isinstance(v, float) else v for v in rows[-1].values()), sep="\t", flush=True)
     print_table(rows, decimals=1)
 

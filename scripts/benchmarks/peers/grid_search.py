@@ -1,9 +1,14 @@
-"""scikit-learn's GridSearchCV over a pipeline, on segmented text and every core: 5 scores × 6 sizes × 10 folds."""
+"""scikit-learn's GridSearchCV on segmented text and every core: 5 scores × 6 sizes × 10 folds.
+
+The text is counted once for each fold. With the vectoriser in the pipeline, all 300 fits would count it again.
+"""
 
 import json
 
 import numpy as np
 import pyarrow.parquet as pq
+from joblib import Parallel, delayed
+from scipy import sparse
 from scipy.special import rel_entr
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.feature_selection import SelectKBest, chi2
@@ -45,19 +50,29 @@ def df(counts, _classes):
     return counts.getnnz(axis=0)
 
 
-def main() -> None:
-    documents = pq.read_table(common.parser(__doc__).parse_args().input)
+def search_fold(training: list[str], test: list[str], classes: np.ndarray) -> np.ndarray:
+    """The accuracy of each setting. `classes` has the training documents' first."""
+    vectorizer = CountVectorizer(analyzer=str.split, min_df=common.MIN_DF, dtype=np.float64)
+    counts = sparse.vstack([vectorizer.fit_transform(training), vectorizer.transform(test)], "csr")
     steps = [
-        ("count", CountVectorizer(analyzer=str.split, min_df=common.MIN_DF)),
         ("select", SelectKBest()),
         ("weigh", TfidfTransformer(sublinear_tf=True)),
         ("bayes", MultinomialNB(alpha=0.1)),
     ]
     grid = {"select__score_func": [chi2, ig, ece, mi, df], "select__k": SIZES}
-    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
-    search = GridSearchCV(Pipeline(steps), grid, cv=folds, n_jobs=common.CORES, refit=False)
-    search.fit(documents["text"].to_pylist(), np.array(documents["label"].to_pylist()))
-    print(json.dumps({"accuracy": search.cv_results_["mean_test_score"].max()}))
+    split = np.split(np.arange(len(classes)), [len(training)])
+    search = GridSearchCV(Pipeline(steps), grid, cv=[split], refit=False, error_score="raise")
+    return search.fit(counts, classes).cv_results_["mean_test_score"]
+
+
+def main() -> None:
+    documents = pq.read_table(common.parser(__doc__).parse_args().input)
+    texts, classes = documents["text"].to_numpy(), np.unique(documents["label"].to_pylist(), return_inverse=True)[1]
+    accuracies = Parallel(common.CORES)(
+        delayed(search_fold)(texts[training].tolist(), texts[test].tolist(), classes[np.append(training, test)])
+        for training, test in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(texts, classes)
+    )
+    print(json.dumps({"accuracy": np.mean(accuracies, axis=0).max()}))
 
 
 if __name__ == "__main__":

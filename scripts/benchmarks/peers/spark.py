@@ -25,11 +25,9 @@ TUNED = {
 }
 
 
-def start(tuned: bool = True, short_job: bool = False) -> SparkSession:
+def start(tuned: bool = True) -> SparkSession:
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     # Even the stock pipeline gets a heap that holds its cache.
     settings = {"spark.driver.memory": "8g"} | (TUNED if tuned else {})
-    if short_job:
-        settings["spark.driver.extraJavaOptions"] += " -XX:TieredStopAtLevel=1"
     return SparkSession.builder.master(f"local[{CORES}]").config(map=settings).getOrCreate()
