@@ -1,9 +1,10 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from samples import blocks
 
 from textcat_spark.core.parts import LocalParts
-from textcat_spark.counts.copies import count_shared, shared_texts
+from textcat_spark.counts.copies import count_copies, count_shared, shared_texts
 
 HASHES = st.lists(st.sampled_from([0, 1, 2, 3, 2**63, 2**63 + 1, 2**64 - 1]), max_size=8)
 DOCUMENTS = st.sampled_from([10, 10**8])  # in one task, and shuffled
@@ -20,3 +21,10 @@ def test_shared_texts_are_the_sizes_of_intersections(items, documents):
 def test_shared_documents_include_repeats(hashes, among, documents):
     sides = (LocalParts([np.array(side, np.uint64)]) for side in (hashes, among))
     assert count_shared(*sides, documents) == sum(text in among for text in hashes)
+
+
+@given(st.lists(st.tuples(st.just(""), st.sampled_from("abc"), st.sampled_from("uvwxyz")), min_size=1), DOCUMENTS)
+def test_copies_and_conflicts_equal_plain_python(rows, documents):
+    labels = {text: {row[1] for row in rows if row[2] == text} for _, _, text in rows}
+    expected = {"copies": len(rows) - len(labels), "conflicting_texts": sum(len(own) > 1 for own in labels.values())}
+    assert count_copies(blocks(rows, 3), documents) == expected

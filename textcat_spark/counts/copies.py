@@ -7,7 +7,7 @@ import pyarrow as pa
 import xxhash
 from scipy import sparse
 
-from textcat_spark.core.arrays import encode
+from textcat_spark.core.arrays import positions
 from textcat_spark.core.parts import Parts
 from textcat_spark.text.block import Block
 
@@ -18,15 +18,19 @@ def count_copies(blocks: Parts[Block], documents: int) -> dict[str, int]:
     """Documents that repeat another's text, and texts that have several labels."""
 
     def by_label(block: Block) -> tuple[np.ndarray, np.ndarray]:
-        labels, numbers = encode([block.column("label").cast(pa.string())])
-        label_hashes = np.array([xxhash.xxh3_64_intdigest(name.encode()) for name in labels.to_pylist()], np.uint64)
-        return label_hashes[numbers], block.chosen_hashes
+        labels = block.column("label").dictionary_encode()
+        names = labels.dictionary.to_pylist()
+        label_hashes = np.array([xxhash.xxh3_64_intdigest(str(name).encode()) for name in names], np.uint64)
+        return label_hashes.take(labels.indices), block.chosen_hashes
 
     def count(rows: np.ndarray) -> np.ndarray:
-        rows = rows.take(np.argsort(rows["text"]))
-        texts, labels = rows["text"], rows["tag"]
-        repeated = texts[1:] == texts[:-1]
-        return np.array([repeated.sum(), len(np.unique(texts[1:][repeated & (labels[1:] != labels[:-1])]))])
+        texts = np.sort(rows["text"])  # far quicker than ordering the rows, which only the copies need
+        copies = texts[1:][texts[1:] == texts[:-1]]
+        copied = rows[positions(pa.array(rows["text"]), pa.array(copies)) >= 0]
+        copied = copied.take(np.argsort(copied["text"]))
+        texts, labels = copied["text"], copied["tag"]
+        conflicts = texts[1:][(texts[1:] == texts[:-1]) & (labels[1:] != labels[:-1])]
+        return np.array([len(copies), len(np.unique(conflicts))])
 
     copies, conflicts = _by_text(blocks.map(by_label), documents).map(count).fold(np.zeros(2, int), np.add).tolist()
     return {"copies": copies, "conflicting_texts": conflicts}

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from textcat_spark.core.arrays import encode, one_hot, positions, row_numbers, string_hashes, with_values
+from textcat_spark.core.arrays import encode, mix, positions, row_numbers, string_hashes
 from textcat_spark.core.parts import Parts, pieces_of
+from textcat_spark.counts.cells import block_cells, sum_rows
 from textcat_spark.text.block import Block
 
 STATISTICS = ("df", "tf", "tf_squares")
@@ -42,17 +43,11 @@ class TermCounts:
 
     @staticmethod
     def of(block: Block, classes: Classes) -> "TermCounts":
-        class_of_row = np.full(len(block.hashes), -1)
-        class_of_row[block.chosen] = block.class_numbers(classes.labels)
-        membership = one_hot(class_of_row, len(classes), np.int64)
-        matrix = block.matrix
-        repeats = with_values(matrix, block.counts - 1).copy()
-        repeats.eliminate_zeros()
-        more = repeats.data.astype(np.int64)
-        summands = with_values(matrix, np.ones(matrix.nnz, np.int64)), repeats, with_values(repeats, more * (more + 2))
-        sums = [summand @ membership for summand in summands]
-        counts = TermCounts(block.terms, sparse.hstack(sums, format="csr"))
-        return counts.take(np.flatnonzero(np.diff(counts.cells.indptr)))
+        cells = block_cells(block, block.class_numbers(classes.labels), len(classes))
+        held = np.diff(cells.indptr) > 0
+        bounds = cells.indptr[np.append(True, held)]
+        shape = len(bounds) - 1, cells.shape[1]
+        return TermCounts(block.terms.filter(held), sparse.csr_array((cells.data, cells.indices, bounds), shape=shape))
 
     @staticmethod
     def from_rows(rows: pa.RecordBatch, classes: Classes) -> "TermCounts":
@@ -69,8 +64,8 @@ class TermCounts:
         if len(tables) == 1:
             return tables[0]
         terms, numbers = encode([table.terms for table in tables])
-        stacked = sparse.vstack([table.cells for table in tables], format="csr")
-        return TermCounts(terms, one_hot(numbers, len(terms), np.int64).T.tocsr() @ stacked)
+        own = np.split(numbers, np.cumsum([len(table) for table in tables[:-1]]))
+        return TermCounts(terms, sum_rows([table.cells for table in tables], own, len(terms)))
 
     def __len__(self) -> int:
         return len(self.terms)
@@ -90,11 +85,24 @@ class TermCounts:
         return stored + self.statistic("df") if first else stored
 
     @property
+    def class_tokens(self) -> np.ndarray:
+        df, more, _ = np.split(self.cells.sum(axis=0), 3)
+        return df + more
+
+    @property
     def document_frequency(self) -> np.ndarray:
         return self.cells @ (np.arange(self.cells.shape[1]) < self.n_classes).astype(np.int64)
 
     def take(self, rows: np.ndarray) -> "TermCounts":
         return TermCounts(self.terms.take(rows), self.cells[rows])
+
+    def distinct(self) -> tuple["TermCounts", np.ndarray]:
+        """One term for each distinct row of counts, and each term's place among those. Rare terms share few rows."""
+        addends = mix(np.arange(self.cells.shape[1], dtype=np.uint64)).view(np.int64)
+        keys, places = encode([pa.array(self.cells @ addends)])  # 64 bits, as for a text's hash
+        examples = np.empty(len(keys), np.int64)
+        examples[places] = np.arange(len(self))
+        return self.take(examples), places
 
     def rows(self, classes: Classes) -> pa.Table:
         """A row for each term and class that has it."""

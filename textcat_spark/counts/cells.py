@@ -1,0 +1,108 @@
+"""The two compiled steps of counting: a block's entries to cells of the table, and equal terms' cells to their sums."""
+
+import numpy as np
+from scipy import sparse
+
+from textcat_spark.core.compiled import compiled
+from textcat_spark.text.block import Block
+
+
+def block_cells(block: Block, class_numbers: np.ndarray, n_classes: int) -> sparse.csr_array:
+    """`TermCounts.cells` for all the block's terms, given each chosen document's class or -1."""
+    class_of_row = np.full(len(block.hashes), n_classes, np.uint32)  # a spare class takes the documents left out
+    class_of_row[block.chosen] = np.where(class_numbers < 0, n_classes, class_numbers)
+    # Blocks differ in the width of their integers, and each width would be compiled apart.
+    starts, rows, counts = (array.astype(np.uint32) for array in (block.starts, block.rows, block.counts))
+    sums, met = np.zeros((n_classes + 1, 3), np.int64), np.empty(n_classes + 2, np.uint32)
+    cells = _room_for(len(block.terms), 3 * len(rows) + 1)
+    _sum_by_class(starts, rows, counts, class_of_row, sums, met, *cells)
+    return _matrix(*cells, 3 * n_classes)
+
+
+def sum_rows(matrices: list[sparse.csr_array], numbers: list[np.ndarray], n_rows: int) -> sparse.csr_array:
+    """Row r is the sum of the matrices' rows that have the number r."""
+    sizes = np.zeros(n_rows, np.int32)
+    for matrix, own in zip(matrices, numbers, strict=True):
+        np.add.at(sizes, own, np.diff(matrix.indptr).astype(np.int32, copy=False))
+    values, columns, bounds = _room_for(n_rows, int(sizes.sum()))
+    np.cumsum(sizes[:-1], out=bounds[2:])  # a place late, so that filling a row moves its start to its end
+    for matrix, own in zip(matrices, numbers, strict=True):
+        _append_rows(matrix.data, matrix.indices, matrix.indptr, own, values, columns, bounds[1:])
+    width = matrices[0].shape[1]
+    _add_equal_columns(values, columns, bounds, np.full(width, -1, np.int32))
+    return _matrix(values, columns, bounds, width)
+
+
+def _room_for(n_rows: int, n_values: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return np.empty(n_values, np.int64), np.empty(n_values, np.int32), np.zeros(n_rows + 1, np.int32)
+
+
+def _matrix(values: np.ndarray, columns: np.ndarray, bounds: np.ndarray, width: int) -> sparse.csr_array:
+    return sparse.csr_array(
+        (values[: bounds[-1]].copy(), columns[: bounds[-1]].copy(), bounds), shape=(len(bounds) - 1, width)
+    )
+
+
+@compiled
+def _sum_by_class(
+    starts: np.ndarray,
+    rows: np.ndarray,
+    counts: np.ndarray,
+    class_of_row: np.ndarray,
+    sums: np.ndarray,
+    met: np.ndarray,
+    values: np.ndarray,
+    columns: np.ndarray,
+    bounds: np.ndarray,
+) -> None:
+    """`met` lists the classes that a term has met, so the work does not grow with the number of classes."""
+    n_classes, filled = len(sums) - 1, 0
+    for term in range(len(starts) - 1):
+        n_met = 0
+        for entry in range(starts[term], starts[term + 1]):
+            label, count = class_of_row[rows[entry]], np.int64(counts[entry])
+            met[n_met] = label
+            n_met += sums[label, 0] == 0
+            sums[label, 0] += 1
+            sums[label, 1] += count - 1
+            sums[label, 2] += count * count - 1
+        for place in range(n_met):
+            label = met[place]
+            for statistic in range(3):
+                values[filled], columns[filled] = sums[label, statistic], statistic * n_classes + label
+                filled += (sums[label, statistic] != 0) & (label != n_classes)
+                sums[label, statistic] = 0
+        bounds[term + 1] = filled
+
+
+@compiled
+def _append_rows(
+    given_values: np.ndarray,
+    given_columns: np.ndarray,
+    given_bounds: np.ndarray,
+    numbers: np.ndarray,
+    values: np.ndarray,
+    columns: np.ndarray,
+    ends: np.ndarray,
+) -> None:
+    for row in range(len(numbers)):
+        end = ends[numbers[row]]
+        for cell in range(given_bounds[row], given_bounds[row + 1]):
+            values[end], columns[end] = given_values[cell], given_columns[cell]
+            end += 1
+        ends[numbers[row]] = end
+
+
+@compiled
+def _add_equal_columns(values: np.ndarray, columns: np.ndarray, bounds: np.ndarray, latest: np.ndarray) -> None:
+    """In place, and without SciPy's sort. `latest` is where each column was last written."""
+    start = filled = 0
+    for row in range(len(bounds) - 1):
+        for cell in range(start, bounds[row + 1]):
+            column, value = columns[cell], values[cell]
+            if latest[column] >= bounds[row]:
+                values[latest[column]] += value
+            else:
+                values[filled], columns[filled], latest[column] = value, column, filled
+                filled += 1
+        start, bounds[row + 1] = bounds[row + 1], filled
