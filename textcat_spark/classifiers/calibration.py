@@ -37,7 +37,7 @@ class Calibration:
         if documents < MIN_DOCUMENTS:
             return Calibration()
         limit = max(1000, _MAX_CELLS // folds[0][0].shape[1]) // len(folds)
-        gaps = [_gaps(scores[:limit]) for scores, _ in folds]
+        gaps = [_gaps(np.asfortranarray(scores[:limit])) for scores, _ in folds]
         right = np.concatenate([(scores.argmax(axis=1) == truth)[:limit] for scores, truth in folds])
         # Platt's targets: a validation set without mistakes does not prove certainty.
         targets = np.where(right, 1 - 1 / (len(right) + 2), 0)
@@ -45,13 +45,24 @@ class Calibration:
         def candidate(point: np.ndarray) -> Calibration:
             return Calibration(float(np.exp(point[0])), float(point[1]), float(point[2]))
 
-        def loss(point: np.ndarray) -> float:
-            """The log loss of the top probability, which is the one that users threshold on."""
-            sums = np.concatenate([np.exp(candidate(point)._logits(*fold)).sum(axis=1) for fold in gaps])
-            return float(np.mean(np.log(sums) - (1 - targets) * np.log(sums - 1 + 1e-12)))
+        logs = [(np.log(np.where(gap > 0, gap, 1)), np.log(spread[:, 0])) for gap, spread in gaps]
 
-        bounds = [(-8, 8), (0.25, 2), (0, 2)]
-        return candidate(minimize(loss, np.array([1.0, 1.0, 0.9]), bounds=bounds, options={"ftol": 1e-6}).x)
+        def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+            """The log loss of the top probability, which is the one that users threshold on, and its gradient."""
+            pieces = []
+            for fold, (log_gaps, log_spread) in zip(gaps, logs, strict=True):
+                logits = candidate(point)._logits(*fold)
+                odds = np.exp(logits)
+                slopes = odds * logits
+                slope = slopes.sum(axis=1)
+                pieces.append([odds.sum(axis=1), slope, (slopes * log_gaps).sum(axis=1), -slope * log_spread])
+            sums, *derivatives = np.hstack(pieces)
+            others = sums - 1 + 1e-12
+            value = np.mean(np.log(sums) - (1 - targets) * np.log(others))
+            return float(value), np.mean(derivatives * (1 / sums - (1 - targets) / others), axis=1)
+
+        start, bounds = np.array([1.0, 1.0, 0.9]), [(-8, 8), (0.25, 2), (0, 2)]
+        return candidate(minimize(loss, start, jac=True, bounds=bounds, options={"ftol": 1e-6}).x)
 
 
 def _gaps(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

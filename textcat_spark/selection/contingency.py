@@ -23,7 +23,7 @@ class Totals:
 
     @staticmethod
     def of(table: Parts[TermCounts], classes: Classes) -> "Totals":
-        margins = table.map(lambda shard: np.append(shard.statistic("tf").sum(axis=0), len(shard)))
+        margins = table.map(lambda shard: np.append(shard.class_tokens, len(shard)))
         sums = margins.fold(np.zeros(len(classes) + 1, np.int64), np.add)
         return Totals(classes, sums[:-1], int(sums[-1]))
 
@@ -49,13 +49,15 @@ class Contingency:
         self.class_tokens = _read_only(totals.class_tokens.astype(float))
         self.vocabulary_size = totals.n_terms
 
-    def _dense(self, statistic: str) -> np.ndarray:
-        return self._counts.statistic(statistic).astype(float).toarray()
+    @cached_property
+    def _cells(self) -> list[np.ndarray]:
+        # With each class's column in one piece, NumPy's loops run along the terms, and not along a few classes.
+        return np.split(self._counts.cells.toarray().astype(float, order="F"), 3, axis=1)
 
     @_shared
     def A(self) -> np.ndarray:
         """Documents of the class that hold the term."""
-        return self._dense("df")
+        return self._cells[0]
 
     @_shared
     def B(self) -> np.ndarray:
@@ -75,12 +77,12 @@ class Contingency:
     @_shared
     def S(self) -> np.ndarray:
         """The sum of the term's frequency over the class's documents."""
-        return self._dense("tf")
+        return self.A + self._cells[1]
 
     @_shared
     def Q(self) -> np.ndarray:
         """The sum of its squares."""
-        return self._dense("tf_squares")
+        return self.A + self._cells[2]
 
     @_shared
     def d(self) -> np.ndarray:

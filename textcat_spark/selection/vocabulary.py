@@ -113,8 +113,9 @@ def _among(shard: TermCounts, terms: pa.StringArray) -> TermCounts:
 
 
 def _score_columns(counts: TermCounts, totals: Totals, scores: Mapping[str, Score]) -> dict[str, np.ndarray]:
-    pieces = [apply(scores, table) for table in slices(counts, totals)]
-    return {name: np.concatenate([np.empty(0), *(piece[name] for piece in pieces)]) for name in scores}
+    distinct, places = counts.distinct()
+    pieces = [apply(scores, table) for table in slices(distinct, totals)]
+    return {name: np.concatenate([np.empty(0), *(piece[name] for piece in pieces)])[places] for name in scores}
 
 
 def _described(counts: TermCounts, totals: Totals, scores: np.ndarray) -> Vocabulary:
