@@ -1,3 +1,4 @@
+import pickle
 import random
 from collections import Counter
 
@@ -24,6 +25,7 @@ def test_only_chosen_documents_of_known_classes_are_counted(n_classes):
     expected = sorted((*key, *cell) for key, cell in plain_counts(counted).items())
     table = count_terms(parts, classes, 1000)
     assert cells_of(table, classes) == expected
+    assert cells_of(pickle.loads(pickle.dumps(table)), classes) == expected
     assert sum(map(len, table.collect())) == len({cell[0] for cell in expected})
     stored = parts.flat_map(lambda block: TermCounts.of(block, classes).rows(classes).to_batches())
     assert cells_of(summed(stored.map(lambda rows: TermCounts.from_rows(rows, classes)), 10**8), classes) == expected

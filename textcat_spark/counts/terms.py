@@ -67,6 +67,16 @@ class TermCounts:
         own = np.split(numbers, np.cumsum([len(table) for table in tables[:-1]]))
         return TermCounts(terms, sum_rows([table.cells for table in tables], own, len(terms)))
 
+    def __getstate__(self) -> tuple:
+        """In the narrowest unsigned integers, which nearly halves the shuffle."""
+        parts = self.cells.data, self.cells.indices, self.cells.indptr
+        return self.terms, self.cells.shape, [part.astype(np.min_scalar_type(part.max(initial=0))) for part in parts]
+
+    def __setstate__(self, state: tuple) -> None:
+        terms, shape, (values, columns, bounds) = state
+        parts = values.astype(np.int64), columns.astype(np.int32), bounds.astype(np.int32)
+        vars(self).update(terms=terms, cells=sparse.csr_array(parts, shape=shape))
+
     def __len__(self) -> int:
         return len(self.terms)
 
