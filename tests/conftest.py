@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import settings
 from samples import SEGMENTED, TEXTBOOK, corpus, parquet
@@ -6,6 +8,7 @@ import textcat_spark
 from textcat_spark.engine.session import session, using_spark
 from textcat_spark.settings import SparkSettings
 
+os.environ["TEXTCAT_CLASS_ARCHIVE"] = "0"  # making one would compete with the tests
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
