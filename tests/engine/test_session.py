@@ -9,17 +9,18 @@ from textcat_spark.engine.session import session, using_spark
 from textcat_spark.settings import SparkSettings
 
 WHOLE_PROCESS = """
-import json, sys
+import json, psutil, sys, time
 from textcat_spark.engine import internals
-from textcat_spark.engine.session import running, session, using_spark
+from textcat_spark.engine.session import session, using_spark
 from textcat_spark.settings import SparkSettings
 
 try:
     with using_spark(SparkSettings(master="local[3]"), whole_process=True), using_spark(SparkSettings(master="local")):
-        seen = {"started early": running() is not None}
+        while not psutil.Process().children():  # the JVM starts before anything asks for it
+            time.sleep(0.01)
         spark = session()
         context = spark.sparkContext
-        seen["master"] = context.master
+        seen = {"master": context.master}
         seen["preloaded"] = context.range(1, numSlices=1).map(lambda _: "pandas" in sys.modules).collect()
         internals.jvm(spark).System.err.println("said by the JVM")
         raise KeyError
@@ -29,12 +30,12 @@ except KeyError as error:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only there do workers come preloaded")
-def test_a_whole_process_starts_spark_on_demand_stops_it_and_keeps_the_log_of_a_crash(tmp_path):
+def test_a_whole_process_starts_spark_at_once_stops_it_and_keeps_the_log_of_a_crash(tmp_path):
     env = os.environ | {"TMPDIR": str(tmp_path)}
-    done = subprocess.run([sys.executable, "-c", WHOLE_PROCESS], capture_output=True, text=True, env=env, check=True)
+    command = [sys.executable, "-c", WHOLE_PROCESS]
+    done = subprocess.run(command, capture_output=True, text=True, env=env, check=True, timeout=300)
     (log,) = tmp_path.glob("textcat-spark-*.log")
     assert json.loads(done.stdout) == {
-        "started early": False,
         "master": "local[3]",
         "preloaded": [True],
         "stopped": True,

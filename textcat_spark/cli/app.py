@@ -1,5 +1,7 @@
 """Run one command, and turn how it ended into an exit status."""
 
+import atexit
+import gc
 import json
 import signal
 import sys
@@ -35,13 +37,17 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(command: str, options: dict[str, Any]) -> None:
-    from textcat_spark.cli.progress import showing_progress
-    from textcat_spark.cli.summary import print_summary
     from textcat_spark.engine.session import using_spark
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a job that is told to stop tidies up
+    # Imports make many objects and little garbage, and Python would walk them all again and again, even to exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     given = {name: value for name, value in options.items() if name not in (*_ARGUMENTS, "config")}
     with using_spark(load_settings(COMMAND_SETTINGS[command], options.get("config"), given), whole_process=True):
+        from textcat_spark.cli.progress import showing_progress
+        from textcat_spark.cli.summary import print_summary
+
         try:
             with showing_progress():
                 run = _call(command, options)

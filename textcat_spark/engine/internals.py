@@ -3,9 +3,8 @@
 import io
 import struct
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
 from py4j.java_gateway import is_instance_of
 from pyspark import RDD, CPickleSerializer, SparkContext
 from pyspark.java_gateway import launch_gateway
@@ -13,15 +12,19 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas import types
 from pyspark.sql.types import StructType
 
+if TYPE_CHECKING:  # the JVM is started before any large library is imported
+    import pyarrow as pa
+
 
 def connect_to_jvm(**popen_options: Any) -> None:
     """Before any context exists, because only the JVM knows what was submitted or configured."""
     SparkContext._ensure_initialized(gateway=SparkContext._gateway or launch_gateway(popen_kwargs=popen_options))
 
 
-def stop_executors(spark: SparkSession) -> None:
+def stop_executors() -> None:
     """`spark.stop` also waits up to a second for a thread that would end with the process."""
-    spark._jsc.stop()
+    if context := SparkContext._active_spark_context:
+        context._jsc.stop()
 
 
 def serve_workers() -> None:
@@ -46,7 +49,7 @@ def is_java_instance(value: Any, class_name: str) -> bool:
     return is_instance_of(SparkContext._gateway, value, class_name)
 
 
-def from_arrow_schema(schema: pa.Schema) -> StructType:
+def from_arrow_schema(schema: "pa.Schema") -> StructType:
     """The public way is to make a DataFrame, which needs a session and Spark 4."""
     return types.from_arrow_schema(schema)
 

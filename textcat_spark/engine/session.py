@@ -8,18 +8,21 @@ import shutil
 import sys
 import tempfile
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
+from threading import Thread
 
 import psutil
-from pyspark import SparkConf
+from pyspark import SparkConf, SparkContext
 from pyspark import __version__ as spark_version
 from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 
-from textcat_spark.engine import internals
+from textcat_spark.engine import internals, jvm
 from textcat_spark.errors import GateError, UserError
 from textcat_spark.settings import SparkSettings
 
@@ -50,19 +53,21 @@ LOCAL_DEFAULTS = {
 # Spark 3.5 bounds Arrow batches in rows alone. This many of the largest documents stay under Arrow's 2 GiB.
 ROWS_PER_BATCH_ON_SPARK_3 = 120
 
-_REQUEST: ContextVar[tuple[SparkSettings, Path | None]] = ContextVar("how Spark starts, and where it logs")
+_PREPARE: ContextVar[Callable[[], SparkConf]] = ContextVar("what brings up the JVM")
 
 
 @contextmanager
 def using_spark(settings: SparkSettings, whole_process: bool = False) -> Iterator[None]:
     """Say how Spark starts if it is needed inside; many faults can be found first. The outermost use decides.
 
-    With `whole_process`, the process ends with this context. A session that starts inside is then stopped, and its
-    JVM writes to a file instead of the terminal, which is kept only after an unforeseen failure.
+    With `whole_process`, the process ends with this context. The JVM then starts at once, beside the caller's imports,
+    and Spark is stopped at the end. It logs to a file, which is kept only after an unforeseen failure.
     """
     log = Path(tempfile.gettempdir(), f"textcat-spark-{uuid.uuid4().hex}.log")
     owner, keep_log = whole_process and not running(), False
-    token = _REQUEST.set(_REQUEST.get((settings, log if owner else None)))
+    background = ThreadPoolExecutor(1)
+    prepare = background.submit(_prepare, settings, log).result if owner else partial(_prepare, settings)
+    token = _PREPARE.set(_PREPARE.get(prepare))
     try:
         yield
     except Exception as error:
@@ -70,9 +75,10 @@ def using_spark(settings: SparkSettings, whole_process: bool = False) -> Iterato
             error.add_note(f"Spark's own log is in {log}")
         raise
     finally:
-        _REQUEST.reset(token)
-        if owner and (spark := running()):
-            internals.stop_executors(spark)
+        _PREPARE.reset(token)
+        background.shutdown()
+        if owner:
+            internals.stop_executors()
         if not keep_log:
             log.unlink(missing_ok=True)
 
@@ -86,7 +92,7 @@ def running() -> SparkSession | None:
 
 def session() -> SparkSession:
     """The running session, or a new one as `using_spark` asks."""
-    spark = running() or _start(*_REQUEST.get((SparkSettings(), None)))
+    spark = running() or _start()
     rows_per_batch = "spark.sql.execution.arrow.maxRecordsPerBatch"
     if spark_version.startswith("3.") and spark.conf.get(rows_per_batch, None) is None:
         spark.conf.set(rows_per_batch, ROWS_PER_BATCH_ON_SPARK_3)
@@ -110,7 +116,22 @@ def submitted() -> bool:
     return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
-def _start(settings: SparkSettings, log: Path | None) -> SparkSession:
+def _start() -> SparkSession:
+    conf = _PREPARE.get(partial(_prepare, SparkSettings()))()
+    context = _context(conf)
+    if conf.contains("spark.python.daemon.module"):
+        # The daemon takes as long to import its libraries as the session takes to start.
+        Thread(target=_wake_daemon, args=[context], daemon=True).start()
+    return SparkSession.builder.getOrCreate()
+
+
+def _wake_daemon(context: SparkContext) -> None:
+    with suppress(Exception):  # the job may already have ended; a real fault will meet its own first task
+        context.range(1, numSlices=1).count()
+
+
+def _prepare(settings: SparkSettings, log: Path | None = None) -> SparkConf:
+    """All of starting that asks nothing of a cluster."""
     if submitted():
         internals.connect_to_jvm()
     else:
@@ -130,11 +151,18 @@ def _start(settings: SparkSettings, log: Path | None) -> SparkSession:
         defaults["spark.log.level"] = "WARN"
     for key, value in defaults.items():
         conf.setIfMissing(key, value)
+    if master.startswith("local"):
+        _context(conf)
+    return conf
+
+
+def _context(conf: SparkConf) -> SparkContext:
     try:
-        return SparkSession.builder.config(conf=conf).getOrCreate()
+        return SparkContext.getOrCreate(conf)
     except Exception as error:
         if "master URL" not in str(error).replace("Master", "master"):
             raise
+        master = conf.get("spark.master")
         raise UserError(f"Spark does not know the master {master!r}. Try local[4] or spark://HOST:7077.") from None
 
 
@@ -152,18 +180,14 @@ def _logging_is_configured(conf: SparkConf) -> bool:
 
 def _launch_jvm(settings: SparkSettings, log: Path | None) -> None:
     """Its options go through the environment because it ranks below spark-defaults.conf."""
-    beside_python = Path(sys.prefix, "java", "lib", "jvm")  # where scripts/setup.sh puts one
-    if beside_python.is_dir():
-        os.environ["JAVA_HOME"] = str(beside_python)
-    if "JAVA_HOME" not in os.environ and not shutil.which("java"):
+    if not jvm.find_java():
         raise UserError("Spark needs Java 17 or later: install openjdk-17-jre-headless, or set JAVA_HOME.")
     if settings.driver_memory:
         os.environ["SPARK_DRIVER_MEMORY"] = settings.driver_memory
     # The JVM only moves and spills data, so most of the machine is left to the Python workers.
     heap = min(1024 + 512 * (os.cpu_count() or 1), psutil.virtual_memory().total // 3 >> 20)
     os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(1024, heap)}m")
-    # For the same reason, its optimising compiler would cost more than it saves.
-    os.environ["SPARK_SUBMIT_OPTS"] = f"-XX:TieredStopAtLevel=1 {os.environ.get('SPARK_SUBMIT_OPTS', '')}"
+    os.environ["SPARK_SUBMIT_OPTS"] = f"{jvm.java_options()} {os.environ.get('SPARK_SUBMIT_OPTS', '')}"
     if not settings.master or settings.master.startswith("local"):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
     try:
