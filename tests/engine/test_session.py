@@ -4,7 +4,9 @@ import subprocess
 import sys
 
 import pytest
+from samples import ROOT
 
+from textcat_spark.engine import jvm
 from textcat_spark.engine.session import session, using_spark
 from textcat_spark.settings import SparkSettings
 
@@ -48,3 +50,12 @@ def test_a_running_session_is_used_as_it_is_and_left_running(spark):
     with using_spark(SparkSettings(master="local[7]"), whole_process=True):
         assert session().sparkContext is spark.sparkContext
     assert spark.range(3).count() == 3
+
+
+def test_a_fault_in_a_submitted_job_is_not_buried_in_sparks_errors(tmp_path):
+    submit = [jvm._spark_home() / "bin" / "spark-submit", "--driver-java-options", jvm.java_options()]
+    env = os.environ | {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    command = [*submit, ROOT / "jobs" / "count.py", tmp_path / "missing.csv", "--output", tmp_path / "run"]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env, check=False)
+    assert done.returncode == 2 and "missing.csv" in done.stdout
+    assert "ERROR" not in done.stdout and "Traceback" not in done.stdout

@@ -10,11 +10,10 @@ import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
-from threading import Thread
 
 import psutil
 from pyspark import SparkConf, SparkContext
@@ -53,7 +52,7 @@ LOCAL_DEFAULTS = {
 # Spark 3.5 bounds Arrow batches in rows alone. This many of the largest documents stay under Arrow's 2 GiB.
 ROWS_PER_BATCH_ON_SPARK_3 = 120
 
-_PREPARE: ContextVar[Callable[[], SparkConf]] = ContextVar("what brings up the JVM")
+_START: ContextVar[Callable[[], SparkSession]] = ContextVar("how Spark starts")
 
 
 @contextmanager
@@ -67,7 +66,7 @@ def using_spark(settings: SparkSettings, whole_process: bool = False) -> Iterato
     owner, keep_log = whole_process and not running(), False
     background = ThreadPoolExecutor(1)
     prepare = background.submit(_prepare, settings, log).result if owner else partial(_prepare, settings)
-    token = _PREPARE.set(_PREPARE.get(prepare))
+    token = _START.set(_START.get(partial(_start, prepare, background)))
     try:
         yield
     except Exception as error:
@@ -75,8 +74,8 @@ def using_spark(settings: SparkSettings, whole_process: bool = False) -> Iterato
             error.add_note(f"Spark's own log is in {log}")
         raise
     finally:
-        _PREPARE.reset(token)
-        background.shutdown()
+        _START.reset(token)
+        background.shutdown()  # stopping Spark under a task would fill the log with errors
         if owner:
             internals.stop_executors()
         if not keep_log:
@@ -92,7 +91,9 @@ def running() -> SparkSession | None:
 
 def session() -> SparkSession:
     """The running session, or a new one as `using_spark` asks."""
-    spark = running() or _start()
+    if not (spark := running()):
+        with using_spark(SparkSettings()):
+            spark = _START.get()()
     rows_per_batch = "spark.sql.execution.arrow.maxRecordsPerBatch"
     if spark_version.startswith("3.") and spark.conf.get(rows_per_batch, None) is None:
         spark.conf.set(rows_per_batch, ROWS_PER_BATCH_ON_SPARK_3)
@@ -116,18 +117,13 @@ def submitted() -> bool:
     return "PYSPARK_GATEWAY_PORT" in os.environ
 
 
-def _start() -> SparkSession:
-    conf = _PREPARE.get(partial(_prepare, SparkSettings()))()
+def _start(prepare: Callable[[], SparkConf], background: ThreadPoolExecutor) -> SparkSession:
+    conf = prepare()
     context = _context(conf)
     if conf.contains("spark.python.daemon.module"):
-        # The daemon takes as long to import its libraries as the session takes to start.
-        Thread(target=_wake_daemon, args=[context], daemon=True).start()
+        # A first task starts the daemon, whose imports take as long as the session does. A fault waits for a real task.
+        background.submit(lambda: context.range(1, numSlices=1).count())
     return SparkSession.builder.getOrCreate()
-
-
-def _wake_daemon(context: SparkContext) -> None:
-    with suppress(Exception):  # the job may already have ended; a real fault will meet its own first task
-        context.range(1, numSlices=1).count()
 
 
 def _prepare(settings: SparkSettings, log: Path | None = None) -> SparkConf:
