@@ -8,7 +8,7 @@ from textcat_spark.pipeline.dataset import read_dataset
 from textcat_spark.pipeline.job import Job, Path
 from textcat_spark.pipeline.manifest import Results
 from textcat_spark.pipeline.outputs import write_classes, write_counts, write_rejected
-from textcat_spark.pipeline.recipes import given_text, inherit_text
+from textcat_spark.pipeline.recipes import given_text, inherit_text, text_of_siblings
 from textcat_spark.pipeline.sources import Inputs, listed, open_sources
 from textcat_spark.runs.blocks import write_blocks
 from textcat_spark.runs.run import Run
@@ -22,7 +22,10 @@ def count(data: Inputs, output: Path, *, config: Config = None, **options: Any) 
         with job.stage("read and segment"):
             text = given_text(settings)
             sources = open_sources(job, inputs, settings)
-            text = inherit_text(text, settings, sources.runs)
+            if sources.runs:
+                text = inherit_text(text, settings, sources.runs)
+            else:
+                text = text_of_siblings(text, settings, job.output, job.note)
             dataset = read_dataset(job, sources, text.recipe, settings, is_whole_corpus=False)
             blocks, classes = dataset.training.blocks, Classes.of(dataset.census.class_sizes)
             if len(classes) == 1:  # one quiet day must not fail a schedule

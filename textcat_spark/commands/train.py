@@ -24,7 +24,8 @@ from textcat_spark.selection.scores import find_score
 from textcat_spark.settings import TrainSettings
 from textcat_spark.storage.locations import locate
 from textcat_spark.text.analyzer import stem
-from textcat_spark.text.recipe import Recipe, word_list
+from textcat_spark.text.recipe import Recipe
+from textcat_spark.text.word_lists import word_list
 from textcat_spark.training.fit import GivenTerms, train_model
 
 
@@ -77,6 +78,6 @@ def _given_terms(path: str, run: Run | None, recipe: Recipe) -> GivenTerms:
     if run:
         table = run.reader.small_table("vocabulary")
         return GivenTerms(path, table["term"].combine_chunks(), table["score"].to_numpy())
-    words = pa.array(word_list(read_text(path)), pa.string())
+    words = pa.array(word_list(read_text(path), recipe.rules), pa.string())
     words = stem(words).unique() if recipe.stem else words
     return GivenTerms(path, words, np.full(len(words), np.nan))

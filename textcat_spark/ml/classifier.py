@@ -16,7 +16,7 @@ from textcat_spark.model.model import Model
 from textcat_spark.model.predictions import Verdicts, label_texts
 from textcat_spark.pipeline.manifest import chosen_settings
 from textcat_spark.runs.files import Reader, Writer
-from textcat_spark.runs.model_files import read_model, write_model
+from textcat_spark.runs.model_files import read_model, read_recipe, write_model
 from textcat_spark.settings import FitSettings, ReductionSettings, SelectionSettings, TextSettings, TrainSettings
 from textcat_spark.text.recipe import Recipe
 from textcat_spark.training.fit import train_model
@@ -79,6 +79,6 @@ class TextClassifierModel(_Columns, ml.Model):
 
     def load_files(self, reader: Reader) -> None:
         self._recipe, self._model = (
-            reader.read("data/text.json", Recipe.from_json),
+            read_recipe(reader, "data"),
             read_model(reader, "data").in_memory(),
         )

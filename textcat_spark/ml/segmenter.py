@@ -12,6 +12,7 @@ from textcat_spark.corpus import read_text
 from textcat_spark.ml.columns import arrow_function, text_of
 from textcat_spark.ml.stage import Stage, with_settings
 from textcat_spark.runs.files import Reader, Writer
+from textcat_spark.runs.model_files import read_recipe
 from textcat_spark.settings import TextSettings
 from textcat_spark.text.analyzer import analyze
 from textcat_spark.text.recipe import Recipe
@@ -42,7 +43,7 @@ class Segmenter(Stage, Transformer, HasOutputCol):
         writer.write("data/text.json", self._recipe().to_json())
 
     def load_files(self, reader: Reader) -> None:
-        self._read = self.given_settings(), reader.read("data/text.json", Recipe.from_json)
+        self._read = self.given_settings(), read_recipe(reader, "data")
 
 
 def _terms(texts: pa.StringArray, recipe: Recipe) -> pa.ListArray:

@@ -16,6 +16,7 @@ from textcat_spark.core.work import Work
 from textcat_spark.ml.columns import SPACE, arrow_function, labelled_text, text_of
 from textcat_spark.ml.stage import Stage, read_training, with_settings
 from textcat_spark.runs.files import Reader, Writer, to_json
+from textcat_spark.runs.model_files import read_recipe
 from textcat_spark.settings import ReductionSettings, SelectionSettings, TextSettings, TrainSettings
 from textcat_spark.text.block import blocks_of_texts
 from textcat_spark.text.recipe import Recipe
@@ -82,7 +83,7 @@ class TermSelectorModel(_Columns, Model):
         features = reader.read("data/features.json", json.loads)
         self._terms = pa.array(features["terms"], pa.string())
         self._weights = Weights(features["weighting"], np.array(features["idf"]))
-        self._recipe = reader.read("data/text.json", Recipe.from_json)
+        self._recipe = read_recipe(reader, "data")
 
 
 def _as_mllib_vectors(matrix: sparse.csr_array) -> pa.StructArray:

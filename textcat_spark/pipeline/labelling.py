@@ -10,14 +10,14 @@ from textcat_spark.model.predictions import PredictionColumns, Verdicts
 from textcat_spark.pipeline.job import Job
 from textcat_spark.pipeline.outputs import write_predictions
 from textcat_spark.runs.history import read_run
-from textcat_spark.runs.model_files import read_model, read_recipe
+from textcat_spark.runs.model_files import read_model, recipe_of
 from textcat_spark.runs.run import Run
 from textcat_spark.text.recipe import Recipe
 from textcat_spark.training.learner import Labelled
 
 
 def open_trained(work: Work, path: str | os.PathLike[str]) -> tuple[Run, Recipe, Model]:
-    trained = read_run(path, "train", lambda run: (run, read_recipe(run), read_model(run.reader, "model")), work.note)
+    trained = read_run(path, "train", lambda run: (run, recipe_of(run), read_model(run.reader, "model")), work.note)
     if not trained[0].manifest["passed"]:
         work.note(f"{trained[0].folder} did not pass its gates, and is used only because it was named.")
     work.explain_failures_by(trained[0].fault)

@@ -1,14 +1,17 @@
 """Which text settings a job uses: those given, those of the runs that it builds on, or those that validate best."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from textcat_spark.corpus import read_text
-from textcat_spark.errors import UserError
+from textcat_spark.errors import DamagedRun, UserError
 from textcat_spark.pipeline.sources import Sources
-from textcat_spark.runs.model_files import read_recipe
+from textcat_spark.runs.history import Note, in_order, siblings
+from textcat_spark.runs.model_files import recipe_of
 from textcat_spark.runs.run import Run
 from textcat_spark.settings import TextSettings, TrainSettings, flag
+from textcat_spark.storage.locations import Location
 from textcat_spark.text.recipe import Recipe
 from textcat_spark.training.ngrams import ngrams_help
 from textcat_spark.training.tuning import Space
@@ -27,26 +30,49 @@ def given_text(settings: TextSettings) -> TextChoice:
 
 
 def common_text(runs: list[Run]) -> TextChoice:
-    recipe = read_recipe(runs[0])
+    recipe = recipe_of(runs[0])
     for run in runs[1:]:
-        for name in recipe.differences(read_recipe(run)):
+        differences = recipe.differences(recipe_of(run))
+        both = f"{runs[0].folder} and {run.folder} were made with different"
+        if "rules" in differences:
             raise UserError(
-                f"{runs[0].folder} and {run.folder} were made with different {flag(name)}"
-                f" ({_value(runs[0], name)} and {_value(run, name)}). Count again with the same."
+                f"{both} rules for terms, by different releases. Count the newer one's text again with its --output"
+                " beside the older, to take those rules; or count all again under a new parent."
             )
-    return TextChoice(recipe, {name: runs[0].manifest["settings"][name] for name in TextSettings.model_fields})
+        for name in differences:
+            values = f"({_value(runs[0], name)} and {_value(run, name)})"
+            raise UserError(f"{both} {flag(name)} {values}. Count again with the same.")
+    return TextChoice(recipe, _text_settings(runs[0]))
 
 
 def inherit_text(given: TextChoice, settings: TextSettings, runs: list[Run]) -> TextChoice:
     """The runs' text settings if there are any runs, provided that nothing given contradicts them."""
-    text = common_text(runs) if runs else given
-    for name in text.recipe.differences(given.recipe):
-        if name in settings.model_fields_set:
-            raise UserError(
-                f"{runs[0].folder} was made with a different {flag(name)} ({_value(runs[0], name)})."
-                f" Leave {flag(name)} out to use that, or count again."
-            )
+    if not runs:
+        return given
+    text = common_text(runs)
+    for name in text.recipe.differences(Recipe.from_settings(settings, read_text, text.recipe)):
+        raise UserError(
+            f"{runs[0].folder} was made with a different {flag(name)} ({_value(runs[0], name)})."
+            f" Leave {flag(name)} out to use that, or count again."
+        )
     return text
+
+
+def text_of_siblings(given: TextChoice, settings: TextSettings, output: Location, note: Note) -> TextChoice:
+    """What was left unset is as in the newest count run beside `output`, so that a schedule's days can be summed."""
+    try:
+        beside = [each.run for each, _ in in_order(siblings(output.parent), "count") if each.folder != output]
+    except (UserError, OSError):  # a parent that cannot be listed is no parent of days
+        return given
+    for run in filter(None, beside):
+        with suppress(DamagedRun):
+            recipe = Recipe.from_settings(settings, read_text, recipe_of(run))
+            if taken := recipe.differences(given.recipe):
+                names = ", ".join("the rules for terms" if name == "rules" else flag(name) for name in taken)
+                note(f"So that the two can be summed, this run takes from {run.folder} what was not given: {names}.")
+            own = settings.model_dump(include=settings.model_fields_set & TextSettings.model_fields.keys())
+            return TextChoice(recipe, _text_settings(run) | own)
+    return given
 
 
 def try_ngrams(text: TextChoice, sources: Sources, settings: TrainSettings) -> TextChoice:
@@ -58,6 +84,11 @@ def try_ngrams(text: TextChoice, sources: Sources, settings: TrainSettings) -> T
     return text if helps is None else TextChoice(replace(text.recipe, ngrams=helps), {"ngrams": helps}, True)
 
 
+def _text_settings(run: Run) -> dict[str, Any]:
+    return {name: run.manifest["settings"][name] for name in TextSettings.model_fields}
+
+
 def _value(run: Run, name: str) -> str:
     value = run.manifest["settings"][name]
+    value = ",".join(value) or None if isinstance(value, list) else value
     return {True: "on", False: "off", None: "none"}.get(value, value)

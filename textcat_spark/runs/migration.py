@@ -14,13 +14,51 @@ _OUTPUT = re.compile(
     r"|model/(features|examples|mllib/(meta)?data))/part-\d{5}[^/]*"
     r"|(model/)?text\.json|model/(model\.json|classifier\.npz|rules\.txt)|(manifest|metrics)\.json|report\.html"
 )
+# What `--stopwords default` meant in format 1.
+_STOPWORDS = """
+a about above after all also although am among an and another any are as at be because been before being below
+between both by can could d did do does doing during each either every for from had has have having he her here hers
+herself him himself his how i if in into is it its itself ll m may me might mine must my myself neither of on onto
+or other our ours ourselves over re s shall she should since so some such t than that the their theirs them
+themselves then there these they this those though through thus to under unless until upon ve was we were what when
+where whether which while who whom whose why will with within would you your yours yourself yourselves
+不论 与 且 个 为 为了 么 之 也 了 于 于是 从 他 他们 以 以便 以及 似的 你 你们 关于 其 其中 其他 其它 则
+即使 又 及 各 向 吗 吧 呀 呢 和 咱们 哦 啊 啦 嘛 因为 因此 因而 在 地 她 她们 如果 它 它们 对 对于 将 就
+已 已经 并 并且 往 得 您 我 我们 或 或者 所 所以 把 按照 无论 是 某 根据 此 每 然后 由 由于 的 的话 着 等
+等等 给 罢了 而 而且 而已 自从 自己 至于 虽然 被 该 过 还 这 这个 这么 这些 这样 这种 这里 那 那个 那么 那些
+那样 那种 那里 都
+"""
 
 
 def upgraded_manifest(manifest: dict[str, Any]) -> dict[str, Any] | None:
     """None unless it is of format 1, which has no checksums, and keeps text hashes only among the documents."""
     if manifest.get("format_version") != 1:
         return None
-    return manifest | {"checksums": {}} | ({"hash_table": "documents"} if manifest.get("command") == "count" else {})
+    added: dict[str, Any] = {"checksums": {}, "hash_table": "documents" if manifest.get("command") == "count" else None}
+    if isinstance(settings := manifest.get("settings"), dict) and "stopwords" in settings:
+        added["settings"] = _with_todays_text_settings(settings) | {"stopwords": [settings["stopwords"]]}
+    return manifest | added
+
+
+def upgraded_recipe(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 1's text.json gets the rules that were then in the code."""
+    if stored.keys() != _RECIPE_KEYS:
+        return stored
+    rules = {
+        "strips_tags": False,
+        "joins_symbols": False,
+        "needs_letter": True,
+        "strict_lists": False,
+        "emoji": [],
+        "unspaced": [],
+        "arithmetic": "jieba-rs" if stored["segmenter"] == "jieba-rs" else "jieba",
+        "default_stopwords": _STOPWORDS.split(),
+    }
+    return _with_todays_text_settings(stored) | {"banned": [], "rules": rules}
+
+
+def _with_todays_text_settings(stored: dict[str, Any]) -> dict[str, Any]:
+    return stored | {"segmenter": "whitespace" if stored.get("segmenter") == "whitespace" else "jieba", "remove": []}
 
 
 def unmarked_claims(folder: Location) -> list[tuple[str | None, str, list[str]]]:

@@ -21,6 +21,7 @@ from textcat_spark.engine.rdd import spread
 from textcat_spark.errors import printable
 from textcat_spark.model.model import Model
 from textcat_spark.runs.files import Reader, StoredFile, Writer, read_large_table, to_json
+from textcat_spark.runs.migration import upgraded_recipe
 from textcat_spark.runs.run import Run
 from textcat_spark.text.recipe import Recipe
 
@@ -63,8 +64,13 @@ def read_model(reader: Reader, folder: str) -> Model:
     return Model(classes, features["term"].combine_chunks(), weights, kind(**fields), calibration)
 
 
-def read_recipe(run: Run) -> Recipe:
-    return run.reader.read("model/text.json" if run.command == "train" else "text.json", Recipe.from_json)
+def read_recipe(reader: Reader, folder: str = "") -> Recipe:
+    name = f"{folder}/text.json".lstrip("/")
+    return reader.read(name, lambda data: Recipe.from_json(json.dumps(upgraded_recipe(json.loads(data)))))
+
+
+def recipe_of(run: Run) -> Recipe:
+    return read_recipe(run.reader, "model" if run.command == "train" else "")
 
 
 def _one_line_each(names: pa.StringArray) -> list[str]:

@@ -1,7 +1,6 @@
 """N-grams of characters and of words."""
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from textcat_spark.core.arrays import string_parts
