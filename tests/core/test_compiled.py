@@ -6,7 +6,7 @@ import sys
 import pytest
 from samples import ROOT
 
-from textcat_spark.core.compiled import cache_folder
+from textcat_spark.core.cache import cache_folder
 
 HEAD = "from textcat_spark.core.compiled import compiled\n"
 INNER = HEAD + "@compiled\ndef step(x):\n    return x + {}\n"

@@ -116,3 +116,15 @@ def test_leftovers_and_damaged_days_do_not_block_their_parent(days, tmp_path):
     run = train(parent, tmp_path / "run", **TEXTBOOK)
     assert run.manifest["documents"]["used"] == 400
     assert all(f"/{name} is damaged" in note for name, note in zip(damaged, run.manifest["notes"], strict=True))
+
+
+def test_count_takes_only_unset_text_settings_from_the_runs_beside_it(spark, days, tmp_path):
+    shutil.copytree(days / "02", tmp_path / "02")
+    run = count(frame(spark, [("1", "a", "the e-mails"), ("2", "b", "of running")]), tmp_path / "03", stem=True)
+    assert {term for term, _ in stored_counts(run)} == {"the", "e-mails", "of", "run"}
+    assert run.manifest["notes"][0].endswith("--segmenter, --stopwords.")
+    assert [run.manifest["settings"][name] for name in ("segmenter", "stopwords", "stem")] == [
+        "whitespace",
+        ["none"],
+        True,
+    ]

@@ -6,7 +6,7 @@ import shutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from samples import ROOT, SAMPLE, snapshot, stored_counts, table
+from samples import ROOT, SAMPLE, frame, snapshot, stored_counts, table
 
 from textcat_spark import UserError, count, load_model, open_run, select, train
 from textcat_spark.runs.schemas import DOCUMENTS
@@ -55,3 +55,18 @@ def test_zeroed_bytes_in_an_old_runs_documents_never_reach_the_compiled_loops(sp
         file.write_bytes(data[: end - 400] + bytes(400) + data[end:])
         with pytest.raises(UserError, match=f"is damaged: documents/{file.name}"):
             train(tmp_path / "count", tmp_path / "run")
+
+
+@VERSIONS
+def test_a_nightly_job_goes_on_with_its_stored_days(spark, stored, tmp_path):
+    shutil.copytree(stored / "count", tmp_path / "days" / "2027-01-01")
+    rows = [(str(n), ["体育", "财经"][n % 2], f"when <b>C++</b> 12306 day{n}") for n in range(20)]
+    today = count(frame(spark, rows), tmp_path / "days" / "2027-01-02", stopwords="default")
+    assert "the rules for terms" in today.manifest["notes"][0] and "2027-01-01" in today.manifest["notes"][0]
+    assert {term for term, _ in stored_counts(today) if not term.startswith("day")} == {"b", "c"}
+    run = train(tmp_path / "days", tmp_path / "run", test_fraction=0, stopwords="default")
+    assert stored_counts(run) == stored_counts(stored / "count") | stored_counts(today)
+    elsewhere = count(frame(spark, rows), tmp_path / "new" / "2027-01-02")
+    assert {term for term, _ in stored_counts(elsewhere) if not term.startswith("day")} == {"when", "c++", "12306"}
+    with pytest.raises(UserError, match="different rules for terms"):
+        train([stored / "count", elsewhere], tmp_path / "mixed")

@@ -89,6 +89,10 @@ def _text_settings(run: Run) -> dict[str, Any]:
 
 
 def _value(run: Run, name: str) -> str:
-    value = run.manifest["settings"][name]
-    value = ",".join(value) or None if isinstance(value, list) else value
-    return {True: "on", False: "off", None: "none"}.get(value, value)
+    match run.manifest["settings"][name]:
+        case bool(switch):
+            return "on" if switch else "off"
+        case list(items):
+            return ",".join(items) or "none"
+        case value:
+            return value or "none"
