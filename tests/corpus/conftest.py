@@ -4,11 +4,12 @@ import pytest
 from pyspark import Row
 
 from textcat_spark.corpus import TrainedOn, open_corpus
-from textcat_spark.corpus.documents import cleaned
+from textcat_spark.corpus.readers import open_data_file
+from textcat_spark.corpus.records import cleaned
 from textcat_spark.corpus.request import Request
-from textcat_spark.corpus.storage.files import File
-from textcat_spark.corpus.tables.table import open_table
 from textcat_spark.settings import InputSettings
+from textcat_spark.storage.decoding import Decoder
+from textcat_spark.storage.files import File
 from textcat_spark.storage.locations import locate
 
 Read = namedtuple("Read", "corpus rows")
@@ -35,12 +36,16 @@ def parse(tmp_path):
     def run(content, name="data.csv", labels="required", trained=None, **settings):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        request = Request(name, InputSettings(**settings), labels == "required", trained=trained or TrainedOn())
-        table = open_table(File(locate(path), name, path.stat().st_size), request)
+        request = Request(
+            name,
+            InputSettings(**settings),
+            labels == "required",
+            trained=trained or TrainedOn(),
+            decoder=Decoder(settings.get("encoding")),
+        )
+        table = open_data_file(File(locate(path), name, path.stat().st_size), request)
         with path.open("rb") as stored:
-            batches = [
-                cleaned(table.records(block), request.needs_labels, request.trained) for block in table.blocks(stored)
-            ]
+            batches = [cleaned(table.records(block), request) for block in table.blocks(stored)]
         return [row for batch in batches for row in batch.to_pylist()]
 
     return run

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from textcat_spark.corpus import check_labels, check_rejects, resolve_labels, respelled
 from textcat_spark.errors import UserError
+from textcat_spark.settings import MAX_CLASSES
 
 
 def test_spellings_join_the_commonest():
@@ -80,3 +81,22 @@ def test_records_left_out_by_design_are_no_fault():
 def test_a_row_of_totals_is_no_document(parse):
     records = parse("label,text\na,one\ntotal,a total loss\nTotal,7765\n合计,12\n")
     assert [record["reason"] for record in records] == [None, None, "row of totals", "row of totals"]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "message"),
+    [
+        ({}, "no usable document"),
+        ({"a": 5}, "one class, 'a'"),
+        (dict.fromkeys(map(str, range(50)), 1), "nearly all different"),
+        (dict.fromkeys(map(str, range(MAX_CLASSES + 1)), 9), "limit is 10,000"),
+        (dict.fromkeys(["a", "b", "c", "a,b", "b, c", "a|c"], 9), "several labels"),
+    ],
+)
+def test_useless_labels_are_refused(sizes, message):
+    with pytest.raises(UserError, match=message):
+        check_labels(sizes)
+
+
+def test_a_tiny_corpus_passes():
+    check_labels({"a": 1, "b": 1})

@@ -17,7 +17,7 @@ import pyspark
 import pytest
 
 import textcat_spark
-from textcat_spark.corpus import check_rejects, checks, open_corpus, work
+from textcat_spark.corpus import check_rejects, open_corpus, tasks
 from textcat_spark.errors import UserError
 from textcat_spark.settings import InputSettings
 
@@ -135,7 +135,7 @@ def test_a_zip_from_chinese_windows(read, tmp_path):
 @pytest.mark.parametrize("road", ["shared", "shuffled", "hadoop"])
 def test_a_large_table_is_spread_and_keeps_its_row_numbers(read, write, viewfs, monkeypatch, road):
     if road == "shuffled":
-        monkeypatch.setattr(work, "SHARED_FILE_BYTES", 0)
+        monkeypatch.setattr(tasks, "SHARED_FILE_BYTES", 0)
     texts = [f"line {n}\n{'word ' * 40}" for n in range(8000)]
     folder = write({"a.csv": "label,text\n" + "".join(f'{n % 2},"{text}"\n' for n, text in enumerate(texts))})
     corpus, rows = read(f"{viewfs}/corpus/a.csv" if road == "hadoop" else folder / "a.csv")
@@ -273,7 +273,7 @@ def test_refusals_name_the_cause(spark, write, files, settings, message):
 
 
 def test_an_archive_that_expands_too_far(tmp_path, monkeypatch):
-    monkeypatch.setattr(checks, "EXPANSION_ALLOWANCE", 1000)
+    monkeypatch.setattr("textcat_spark.storage.files.EXPANSION_ALLOWANCE", 1000)
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a/1.txt", " " * 1_000_000)
     with pytest.raises(UserError, match="expands to over 200 times"):

@@ -1,10 +1,9 @@
 """All reading of input: whatever the user has becomes batches of documents, one for each record."""
 
-from textcat_spark.corpus.checks import EMPTY_TEXT, check_labels, check_rejects, count_blanks
-from textcat_spark.corpus.labels import Spellings, resolve_labels, respelled
+from textcat_spark.corpus.labels import Spellings, check_labels, resolve_labels, respelled
 from textcat_spark.corpus.opening import Corpus, open_corpus
+from textcat_spark.corpus.records import EMPTY_TEXT, check_rejects, count_blanks
 from textcat_spark.corpus.request import TrainedOn
-from textcat_spark.corpus.storage.decoding import read_text
 
 __all__ = [
     "EMPTY_TEXT",
@@ -15,7 +14,6 @@ __all__ = [
     "check_rejects",
     "count_blanks",
     "open_corpus",
-    "read_text",
     "resolve_labels",
     "respelled",
 ]

@@ -10,8 +10,14 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textcat_spark.corpus.checks import NO_LABEL, ONLY_DOCUMENT, SEVERAL_LABELS, UNLABELLED, nearly_all_different
 from textcat_spark.errors import UserError
+from textcat_spark.settings import MAX_CLASSES
+
+NO_LABEL = "no label"
+SEVERAL_LABELS = "several labels"
+UNLABELLED = "unlabelled"
+ONLY_DOCUMENT = "only document of its class"
+ONE_LABEL_EACH = "Each document must have exactly one class: keep one label in each row"
 
 NUMBER = re.compile(r"-?\d{1,18}(\.\d+([eE][+-]?\d\d?)?|[eE]\+\d\d?)")
 # What pandas, databases and spreadsheets write where there is no value.
@@ -94,7 +100,7 @@ def resolve_labels(
     single = {name for name, size in totals.items() if size == 1 and name not in known}
     if not drop_single or len((totals.keys() | known) - single) < 2 or totals.total() == len(single):
         single = set()
-    if not known and nearly_all_different(totals):  # a wrong column, which `check_labels` refuses
+    if not known and _nearly_all_different(totals):  # a wrong column, which `check_labels` refuses
         single = set()
     rejected |= {label: ONLY_DOCUMENT for label, name in classes.items() if name in single}
     classes = {label: name for label, name in classes.items() if name not in single}
@@ -107,6 +113,42 @@ def resolve_labels(
     if single:
         notes.append(f"Classes with one document are left out: {some(map(repr, sorted(single)))}.")
     return Spellings(classes, rejected, notes)
+
+
+def check_labels(class_sizes: Mapping[str, int]) -> None:
+    """Refuse labels that no classifier can be trained on."""
+    documents, classes = sum(class_sizes.values()), len(class_sizes)
+    if documents == 0:
+        raise UserError(
+            "The input has no usable document: it is empty, or only a header. Check the path and the export."
+        )
+    if classes == 1:
+        raise UserError(
+            f"Every document is in one class, {next(iter(class_sizes))!r}, and at least two are needed. "
+            "Check --label-column, or give the folder that holds the class folders."
+        )
+    if _nearly_all_different(class_sizes):
+        raise UserError(
+            f"The labels are nearly all different ({classes:,} in {documents:,} documents, such as "
+            f"{next(iter(class_sizes))[:40]!r}), so this is the wrong column. Name another with --label-column."
+        )
+    if classes > MAX_CLASSES:
+        raise UserError(
+            f"The input has {classes:,} classes, and the limit is {MAX_CLASSES:,}. "
+            "Check --label-column, or merge the small classes."
+        )
+    lists = [label for label in class_sizes if _lists_classes(label, class_sizes)]
+    if len(lists) >= 3:
+        raise UserError(f"Some rows have several labels, such as {lists[0]!r}. {ONE_LABEL_EACH}.")
+
+
+def _nearly_all_different(class_sizes: Mapping[str, int]) -> bool:
+    return 20 <= sum(class_sizes.values()) < len(class_sizes) / 0.9
+
+
+def _lists_classes(label: str, classes: Mapping[str, int]) -> bool:
+    parts = re.split(r"\s*[,;|，；、]\s*", label)
+    return len(parts) > 1 and all(part in classes for part in parts)
 
 
 def respelled(labels: pa.Array | pa.ChunkedArray, model_classes: Collection[str]) -> pa.Array | pa.ChunkedArray:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from textcat_spark.corpus.storage.decoding import LEGACY, Decoder
 from textcat_spark.settings import InputSettings
+from textcat_spark.storage.decoding import Decoder
 
 
 @dataclass(frozen=True)
@@ -41,16 +41,12 @@ class Request:
     alone: bool = True  # whether this is the command's only input
     trained: TrainedOn = field(default_factory=TrainedOn)
     class_files: bool = False  # whether each data file holds one class, and is named after it
-    legacy: tuple[str, ...] = LEGACY  # the encodings that a sample of the input shows
-
-    @property
-    def decoder(self) -> Decoder:
-        return Decoder(self.settings.encoding, self.legacy)
+    decoder: Decoder = field(default_factory=Decoder)  # narrowed as more is known of the input and its file
 
 
 @dataclass
 class Inventory:
-    """For the summary and the manifest."""
+    """What was found out about the inputs, for the summary and the manifest."""
 
     inputs: list[dict[str, Any]] = field(default_factory=list)
     skipped: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # files, by reason

@@ -15,21 +15,30 @@ import pyarrow.compute as pc
 from pyspark.sql import functions as F
 
 from textcat_spark.core.batching import batched
-from textcat_spark.corpus import checks
-from textcat_spark.corpus.columns import NoLabels
-from textcat_spark.corpus.documents import FIELDS, records, undecodable
-from textcat_spark.corpus.labels import NOT_A_CLASS
+from textcat_spark.corpus.guess.columns import NoLabels
+from textcat_spark.corpus.labels import NOT_A_CLASS, check_labels
+from textcat_spark.corpus.records import (
+    FIELDS,
+    MAX_DOCUMENT_BYTES,
+    NO_ACCESS,
+    NOT_TEXT,
+    TOO_LARGE,
+    records,
+    undecodable,
+)
 from textcat_spark.corpus.request import Inventory, Request
-from textcat_spark.corpus.storage.decoding import CHUNK_BYTES, Decoder
-from textcat_spark.corpus.storage.files import READ_ERRORS, File, decompressed, may_pass, members
-from textcat_spark.corpus.storage.listing import Listing, shared_depth
-from textcat_spark.corpus.work import Chore, Feed, Reading, task_count
+from textcat_spark.corpus.tasks import Read, SmallRead, SparkRead, task_count
 from textcat_spark.engine.rdd import Batches, from_frame
 from textcat_spark.errors import UserError
+from textcat_spark.settings import MAX_CLASSES
 from textcat_spark.storage import hadoop
-from textcat_spark.storage.locations import LocalPath, Location
+from textcat_spark.storage.decoding import CHUNK_BYTES, Decoder
+from textcat_spark.storage.files import READ_ERRORS, File, decompressed, may_pass, members
+from textcat_spark.storage.listing import Listing, shared_depth
+from textcat_spark.storage.locations import LocalPath
 
 Content = tuple[str, bytes | str]  # a file's name, and its bytes or the reason why there are none
+Opener = Callable[[], IO[bytes]]
 OPEN_COST = 1024  # opening a file takes about as long as segmenting this many bytes
 BINARY = re.compile(
     r"\.(pdf|docx?|xlsx?|pptx?|odt|rtf|jpe?g|png|gif|bmp|webp|tiff?|mp[34]|wav|zip|rar|7z|tar|pkl|npy|parquet)$",
@@ -40,38 +49,39 @@ SPLIT = re.compile(r"(.*[-_ ])?(train(ing)?|test(ing)?|dev|val|valid(ation)?)([-
 
 
 @dataclass(frozen=True)
-class Converter:
+class DocumentFiles:
     """Turns files' contents into records."""
 
-    source: str
-    decoder: Decoder
+    request: Request
     depth: int  # how many folders lie above the class folders
     folder_label: str | None  # for files in no class folder
-    needs_labels: bool
 
     def label(self, name: str) -> str | None:
         folders = name.split("/")[self.depth : -1]
         return folders[0] if folders else self.folder_label
 
-    def text(self, name: str, data: bytes | str) -> tuple[str, str | None]:
-        if isinstance(data, str):
-            return "", None
-        return _mail_text(data, self.decoder) if MAIL.search(name) else self.decoder.decode(data)
-
     def records(self, contents: list[Content]) -> pa.RecordBatch:
-        decoded = [self.text(*content) for content in contents]
+        decoded = [self._text(*content) for content in contents]
         text = pa.array([text for text, _ in decoded], pa.string())
         unread = pa.array([data if isinstance(data, str) else None for _, data in contents], pa.string())
         return records(
             len(contents),
-            source=self.source,
-            file=None if self.needs_labels else self.source,
+            self.request,
             id=[name for name, _ in contents],
             label=[self.label(name) for name, _ in contents],
             text=text,
             reason=pc.coalesce(unread, undecodable(text)),
             encoding=[encoding if text else None for text, encoding in decoded],
         )
+
+    def read(self, files: list[tuple[str, Opener | str]]) -> Batches:
+        """Each file comes with a way to open it, or the reason why there is none."""
+        yield self.records([(name, how) if isinstance(how, str) else _content(name, how) for name, how in files])
+
+    def _text(self, name: str, data: bytes | str) -> tuple[str, str | None]:
+        if isinstance(data, str):
+            return "", None
+        return _mail_text(data, self.request.decoder) if MAIL.search(name) else self.request.decoder.decode(data)
 
 
 def _mail_text(data: bytes, decoder: Decoder) -> tuple[str, str | None]:
@@ -93,147 +103,122 @@ def _mail_text(data: bytes, decoder: Decoder) -> tuple[str, str | None]:
     return f"{subject}\n{text}".encode(errors="replace").decode(), encoding
 
 
-def folder_work(listing: Listing, request: Request, inventory: Inventory) -> list[Reading]:
+def open_folder(listing: Listing, request: Request, inventory: Inventory) -> list[Read]:
     if unknown := [name for name in request.keep if name not in FIELDS[:4]]:
         raise UserError(f"{request.source} is a folder of documents, so it has no column {unknown[0]!r} to keep.")
-    converter, files = _converter(listing, request), listing.files
-    size = sum(file.size for file in files)
-    folders = {label for file in files if (label := converter.label(file.name))} - request.trained.classes
-    if request.needs_labels and (unlabelled := sorted(filter(NOT_A_CLASS.fullmatch, folders))):
-        inventory.notes.append(f"The documents in {unlabelled[0]}/ of {request.source} are unlabelled, not a class.")
-    inventory.inputs.append({"path": request.source, "format": "folder", "files": len(files), "bytes": size})
-    if listing.is_archive:
-        return [Archive(listing.root, size, {file.member: file.name for file in files}, converter)]
-    if not isinstance(listing.root, LocalPath):
-        return _through_hadoop(listing, converter)
-    return [
-        Chore(sum(map(_cost, group)), partial(_read_local, converter, [(f.name, _readable_path(f)) for f in group]))
-        for group in batched(files, _cost, CHUNK_BYTES)
-    ]
-
-
-def _converter(listing: Listing, request: Request) -> Converter:
     files = listing.files
-    deepest = max(file.name.count("/") for file in files)
+    size, deepest = sum(file.size for file in files), max(file.name.count("/") for file in files)
     # A stray file beside a wrapping folder must not turn that folder into the only class.
     depth = max(0, min(shared_depth([file for file in files if "/" in file.name]), deepest - 1))
     # As when a shell expands corpus/* to the class folders.
     is_class = deepest == 0 and request.needs_labels and not request.alone
-    converter = Converter(
-        request.source, request.decoder, depth, listing.root.name if is_class else None, request.needs_labels
-    )
-    if not request.needs_labels:
-        return converter
-    classes = sorted({label for file in files if (label := converter.label(file.name))})
+    documents = DocumentFiles(request, depth, listing.root.name if is_class else None)
+    if request.needs_labels:
+        _check_classes(sorted({label for file in files if (label := documents.label(file.name))}), request, inventory)
+    inventory.inputs.append({"path": request.source, "format": "folder", "files": len(files), "bytes": size})
+    if listing.is_archive:
+        return [Archive(File(listing.root, "", size), request, {file.member: file.name for file in files}, documents)]
+    if not isinstance(listing.root, LocalPath):
+        return _through_hadoop(listing, documents)
+    return _small_reads(files, documents, _local)
+
+
+def _check_classes(classes: list[str], request: Request, inventory: Inventory) -> None:
     if not classes:
         raise NoLabels(
-            f"{request.source} has no class folders, so its documents have no labels. Give the folder above "
-            "the class folders; or, if these are data files, name one or give --format "
-            "(lines, if each file is a class)."
+            f"{request.source} has no class folders, so its documents have no labels. Give the folder above the class "
+            "folders; or, if these are data files, name one or give --format (lines, if each file is a class)."
         )
     if sum(bool(SPLIT.fullmatch(name)) for name in classes) >= 2 and request.settings.format != "folder":
         raise UserError(
             f"The folders in {request.source} ({', '.join(classes[:5])}) look like splits, not classes. Give one "
             "as the input and another as --test; or, if they are the classes, give --format folder."
         )
-    if len(classes) > checks.MAX_CLASSES:
-        checks.check_labels(dict.fromkeys(classes, 2))
-    return converter
+    if len(classes) > MAX_CLASSES:
+        check_labels(dict.fromkeys(classes, 2))
+    for name in filter(NOT_A_CLASS.fullmatch, set(classes) - request.trained.classes):
+        inventory.notes.append(f"The documents in {name}/ of {request.source} are unlabelled, not a class.")
+
+
+def _small_reads(files: list[File], documents: DocumentFiles, opener: Callable[[File], Opener | str]) -> list[Read]:
+    return [
+        SmallRead(sum(map(_cost, group)), partial(documents.read, [(file.name, opener(file)) for file in group]))
+        for group in batched(files, _cost, CHUNK_BYTES)
+    ]
 
 
 def _cost(file: File) -> int:
-    return min(file.size, checks.MAX_DOCUMENT_BYTES) + OPEN_COST
+    return min(file.size, MAX_DOCUMENT_BYTES) + OPEN_COST
 
 
-def _content(name: str, opened: Callable[[], IO[bytes]]) -> Content:
+def _content(name: str, opened: Opener) -> Content:
     if BINARY.search(name):
-        return name, checks.NOT_TEXT
+        return name, NOT_TEXT
     try:
         with opened() as stored:
             stream, chunks, size = decompressed(stored), [], 0
-            while size <= checks.MAX_DOCUMENT_BYTES and (chunk := stream.read(1 << 16)):
+            while size <= MAX_DOCUMENT_BYTES and (chunk := stream.read(1 << 16)):
                 chunks.append(chunk)
                 size += len(chunk)
     except READ_ERRORS as error:
         if may_pass(error):
             raise
-        return name, checks.NO_ACCESS
-    return name, b"".join(chunks) if size <= checks.MAX_DOCUMENT_BYTES else checks.TOO_LARGE
+        return name, NO_ACCESS
+    return name, b"".join(chunks) if size <= MAX_DOCUMENT_BYTES else TOO_LARGE
 
 
-def _readable_path(file: File) -> str | None:
+def _local(file: File) -> Opener | str:
     """What the driver cannot open is rejected. Any other file must open in its task, or the task fails."""
-    return file.location.path if os.access(file.location.path, os.R_OK) else None
+    path = file.location.path
+    return (lambda: open(path, "rb")) if os.access(path, os.R_OK) else NO_ACCESS
 
 
-def _read_local(converter: Converter, paths: list[tuple[str, str | None]]) -> Batches:
-    def content(name: str, path: str | None) -> Content:
-        return _content(name, lambda: open(path, "rb")) if path else (name, checks.NO_ACCESS)
-
-    yield converter.records([content(name, path) for name, path in paths])
+def _fetched(file: File) -> Opener | str:
+    return TOO_LARGE if file.size > MAX_DOCUMENT_BYTES else _held(file.location.read() if file.size else b"")
 
 
-def _fetched_bytes(fetched: tuple[str, bytes | None]) -> int:
-    return len(fetched[1] or b"")
-
-
-def _read_fetched(converter: Converter, fetched: list[tuple[str, bytes | None]]) -> Batches:
-    def content(name: str, data: bytes | None) -> Content:
-        if data is None:
-            return name, checks.TOO_LARGE
-        return _content(name, lambda: io.BufferedReader(io.BytesIO(data)))
-
-    yield converter.records([content(name, data) for name, data in fetched])
+def _held(data: bytes) -> Opener:
+    return lambda: io.BufferedReader(io.BytesIO(data))
 
 
 @dataclass(frozen=True)
 class Archive:
-    location: Location
-    text_bytes: int
+    file: File
+    request: Request
     names: dict[str | None, str]  # the members that are documents, and their ids
-    converter: Converter
-
-    @property
-    def source(self) -> str:
-        return self.converter.source
+    documents: DocumentFiles
 
     def blocks(self, stored: IO[bytes]) -> Iterator[list[Content]]:
         contents = (_content(self.names[name], opened) for name, _, opened in members(stored) if name in self.names)
         return batched(contents, lambda content: len(content[1]) + 1, CHUNK_BYTES)
 
     def records(self, block: list[Content]) -> pa.RecordBatch:
-        return self.converter.records(block)
+        return self.documents.records(block)
 
 
-def _through_hadoop(listing: Listing, converter: Converter) -> list[Reading]:
+def _through_hadoop(listing: Listing, documents: DocumentFiles) -> list[Read]:
     """Spark's reader serves most files. It passes over empty ones and names like _a.txt, so the driver takes those."""
     names: dict[str, str] = {}
-    fetched: list[tuple[str, bytes | None]] = []
-    roots = {listing.root} if not listing.single else set()
+    left, roots = [], {listing.root} if not listing.single else set()
     for file in listing.files:
         hadoop.check_locale(file.location.path)
-        if file.size > checks.MAX_DOCUMENT_BYTES:
-            fetched.append((file.name, None))
-        elif file.size == 0 or listing.single or hadoop.is_hidden(file.location.name):
-            fetched.append((file.name, file.location.read() if file.size else b""))
+        if not 0 < file.size <= MAX_DOCUMENT_BYTES or listing.single or hadoop.is_hidden(file.location.name):
+            left.append(file)
         else:
             names[file.location.path] = file.name
             steps = file.name.split("/")[:-1]
             hidden = [end for end, step in enumerate(steps, 1) if hadoop.is_hidden(step)]
             roots.update(listing.root / "/".join(steps[:end]) for end in hidden)
-    work: list[Reading] = [
-        Chore(sum(map(_fetched_bytes, group)), partial(_read_fetched, converter, group))
-        for group in batched(fetched, _fetched_bytes, CHUNK_BYTES)
-    ]
+    reads = _small_reads(left, documents, _fetched)
     if names:
         size = sum(map(_cost, listing.files))
         reader = hadoop.reader(size // task_count(size) + CHUNK_BYTES // 4, OPEN_COST).format("binaryFile")
         frame = reader.load([root.pattern for root in roots], recursiveFileLookup=True)
-        frame = frame.where(F.col("length") <= checks.MAX_DOCUMENT_BYTES).select("path", "content")
+        frame = frame.where(F.col("length") <= MAX_DOCUMENT_BYTES).select("path", "content")
 
         def read(batch: pa.RecordBatch) -> Batches:
             files = zip(batch["path"].to_pylist(), batch["content"].to_pylist(), strict=True)
-            return _read_fetched(converter, [(names[path], data) for path, data in files if path in names])
+            return documents.read([(names[path], _held(data)) for path, data in files if path in names])
 
-        work.append(Feed(from_frame(hadoop.adopted(frame)).flat_map(read)))
-    return work
+        reads.append(SparkRead(from_frame(hadoop.adopted(frame)).flat_map(read)))
+    return reads

@@ -2,54 +2,69 @@
 
 import io
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetVisibleEnum
 
-from textcat_spark.corpus.checks import check_expansion
-from textcat_spark.corpus.columns import SAMPLE_ROWS, plain
+from textcat_spark.corpus.guess.columns import SAMPLE_ROWS, plain
+from textcat_spark.corpus.guess.header import find_grid
+from textcat_spark.corpus.readers.data_file import DataFile
 from textcat_spark.corpus.request import Request
-from textcat_spark.corpus.tables.delimited import CELL_END, ROW_END, RowBlock
-from textcat_spark.corpus.tables.grid import Cells, Grid, Row, find_grid
+from textcat_spark.corpus.rows import CELL_END, ROW_END, Cells, Dialect, Grid, Row, RowBlock
 from textcat_spark.errors import UserError
+from textcat_spark.storage.files import File, check_expansion, reading
 
 ROWS_PER_BLOCK = 500
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Sheet(DataFile):
     name: str
     grid: Grid
 
     @property
-    def names(self) -> Sequence[str]:
-        return self.grid.names
+    def encoding(self) -> None:
+        return None
 
-    def blocks(self, chunks: Iterable[bytes]) -> Iterator[RowBlock]:
-        rows = _rows(_workbook(chunks), self.name)
+    def split(self, stream: IO[bytes]) -> Iterator[RowBlock]:
+        rows = _rows(_workbook(stream.read()), self.name)
         for start in range(0, len(rows), ROWS_PER_BLOCK):
             yield _block(rows[start : start + ROWS_PER_BLOCK], start + 1)
 
     def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
-        return self.grid.cells(block, wanted)
+        return self.grid.spilling_into_text(self.columns.text, [self.columns.label, self.columns.id]).cells(
+            block, wanted
+        )
 
 
-def sheets(chunks: Iterable[bytes], request: Request) -> list[tuple[Sheet, RowBlock]]:
-    """The sheet that was asked for, or else each visible one that is not empty; each with its first rows."""
-    workbook, settings = _workbook(chunks), request.settings
-    names = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    if settings.sheet is not None:
-        names = [name for name in workbook.sheet_names if plain(name) == plain(settings.sheet)]
-        if not names:
-            raise UserError(f"it has no sheet {settings.sheet!r}. Give --sheet one of {workbook.sheet_names}.")
-    heads = {name: _rows(workbook, name, SAMPLE_ROWS) for name in names}
-    return [(Sheet(name, find_grid(rows, request, ",")), _block(rows, 1)) for name, rows in heads.items() if rows]
+def open_workbook(file: File, request: Request, head: bytes) -> DataFile | None:
+    """The sheet that was asked for, or else the only visible one that holds data."""
+    with reading(file), file.open() as stream:
+        workbook, wanted = _workbook(stream.read()), request.settings.sheet
+        names = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        if wanted is not None and not (
+            names := [name for name in workbook.sheet_names if plain(name) == plain(wanted)]
+        ):
+            raise UserError(f"it has no sheet {wanted!r}. Give --sheet one of {workbook.sheet_names}.")
+        heads = {name: rows for name in names if (rows := _rows(workbook, name, SAMPLE_ROWS))}
+    sheets, refusals = [], []
+    for name, rows in heads.items():
+        grid = find_grid(rows, request, ",")
+        sheet = Sheet(file, request, "xlsx", grid.names, Dialect(), name, grid)
+        try:
+            sheets.append(sheet.with_columns(sheet.sample([_block(rows, 1)])))
+        except UserError as error:  # a sheet of notes, perhaps
+            refusals.append(error)
+    if len(sheets) > 1:
+        raise UserError(f"{file} has data in the sheets {[sheet.name for sheet in sheets]}. Choose one with --sheet.")
+    if refusals and not sheets:
+        raise refusals[0]
+    return next(iter(sheets), None)
 
 
-def _workbook(chunks: Iterable[bytes]) -> CalamineWorkbook:
-    data = b"".join(chunks)
+def _workbook(data: bytes) -> CalamineWorkbook:
     if zipfile.is_zipfile(io.BytesIO(data)):
         check_expansion(len(data), sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()))
     try:

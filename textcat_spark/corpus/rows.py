@@ -1,20 +1,22 @@
-"""Cutting delimited text into rows and cells, a block at a time.
+"""Cutting text into rows, and rows into named cells, a block at a time.
 
 The CSV readers of Spark, Arrow and Python all let one stray quote swallow the lines after it, and the last two
 take only a separator of one character. Here a field is quoted only if its quote closes where a field can end.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textcat_spark.corpus.checks import MAX_ROW_BYTES
+from textcat_spark.corpus.records import MALFORMED, MAX_ROW_BYTES, NO_STRING, is_blank, reason_where
 from textcat_spark.errors import UserError
 
+Row = list[str]
 # Bytes that UTF-8 never uses, so they can mark the true boundaries whatever the cells hold.
 CELL_END, ROW_END, _GAP = b"\xff", b"\xfe", b"\xfd"
 
@@ -28,6 +30,25 @@ class RowBlock(NamedTuple):
 
     def cells(self) -> pa.ListArray:
         return pc.split_pattern(self.rows(), CELL_END).cast(pa.list_(pa.string()))
+
+    def filled_lines(self) -> tuple[pa.Array, pa.Array]:
+        """The numbers of the rows that are not blank, and those rows whole."""
+        lines = self.rows().cast(pa.string())
+        filled = pc.invert(is_blank(lines))
+        return pa.array(self.first_row + np.arange(len(lines))).filter(filled), lines.filter(filled)
+
+
+class Cells(NamedTuple):
+    """Some columns of a block's records."""
+
+    rows: pa.Array  # their numbers in the file
+    columns: dict[str, pa.Array]
+    reason: pa.Array
+
+    def rejecting(self, rows: list[int], reason: str) -> "Cells":
+        return (
+            self._replace(reason=pc.if_else(pc.is_in(self.rows, pa.array(rows)), reason, self.reason)) if rows else self
+        )
 
 
 @dataclass(frozen=True)
@@ -99,3 +120,54 @@ class Dialect:
             body = rb"(?:[^%b%b]++|%b)*+|(?:(?!%b)[^%b]|%b)*+" % (special, end, escape, separator, special, escape)
         closing = rb'" *(?=%b|\r*%b)' % (separator, end) + (rb"|\Z" if more_follows else b"")
         return re.compile(rb"%b(%b)(?:%b)" % (opening, body, closing), re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where a table lies in its rows."""
+
+    names: tuple[str, ...]  # "1", "2", … for columns with no name
+    header: tuple[str, ...] = ()  # the header's cells, as written
+    first_row: int = 1
+    # The column whose text may hold unquoted separators, and so takes a row's surplus cells.
+    overflow: str | None = None
+    separator: str = " "
+
+    def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
+        rows, width = block.cells(), len(self.names)
+        values, offsets = rows.values, rows.offsets.to_numpy()
+        starts, ends = offsets[:-1], offsets[1:]
+        # A row ends at its last filled cell, but not before the table does.
+        filled = np.flatnonzero(~is_blank(values).to_numpy(zero_copy_only=False))
+        filled_ends = np.append(0, filled + 1)[np.searchsorted(filled, ends)]
+        ends = np.minimum(ends, np.maximum(filled_ends, starts + width))
+        numbers = block.first_row + np.arange(len(starts))
+        is_record = (numbers >= self.first_row) & ((filled_ends > starts) | (width == 1))
+        if self.header:  # it comes again in files that were concatenated
+            is_record &= np.asarray(pc.not_equal(block.rows(), CELL_END.join(map(str.encode, self.header))))
+        starts, ends, numbers = starts[is_record], ends[is_record], numbers[is_record]
+
+        surplus = np.maximum(ends - starts - width, 0)
+        overflow = self.names.index(self.overflow) if self.overflow else width
+        malformed = (surplus > 0) & (self.overflow is None)
+        columns = {}
+        for name in wanted:
+            index = self.names.index(name)
+            places = starts + index + (surplus if index > overflow else 0)
+            malformed |= places >= ends
+            if index == overflow and surplus.any():
+                columns[name] = self._joined(values, places, np.minimum(places + surplus + 1, ends))
+            else:
+                columns[name] = values.take(pa.array(places, mask=places >= ends))
+        reason = reason_where(malformed, MALFORMED) if malformed.any() else pa.repeat(NO_STRING, len(numbers))
+        return Cells(pa.array(numbers), columns, reason)
+
+    def spilling_into_text(self, text: Sequence[str], others: Sequence[str | None]) -> "Grid":
+        """Surplus cells are surely part of the text only if no column but `others` could have held the separator."""
+        free = [name for name in self.names if name not in others]
+        return replace(self, overflow=free[0]) if text and free == [text[0]] else self
+
+    def _joined(self, values: pa.Array, starts: np.ndarray, ends: np.ndarray) -> pa.Array:
+        bounds = np.column_stack([np.minimum(starts, ends), ends]).ravel()
+        spans = pa.ListArray.from_arrays(pa.array(bounds, pa.int32()), values)  # every other one is a gap
+        return pc.binary_join(spans.take(np.arange(0, len(spans), 2)), self.separator)

@@ -8,12 +8,20 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from textcat_spark.corpus.checks import check_expansion
-from textcat_spark.corpus.storage.decoding import Decoder
-from textcat_spark.corpus.storage.files import ARCHIVE, COMPRESSED, READ_ERRORS, File, decompressed, members, reading
 from textcat_spark.errors import UserError
+from textcat_spark.storage.decoding import Decoder
+from textcat_spark.storage.files import (
+    ARCHIVE,
+    COMPRESSED,
+    READ_ERRORS,
+    File,
+    check_expansion,
+    decompressed,
+    members,
+    reading,
+)
 from textcat_spark.storage.hadoop import check_listable, check_locale, open_stream
 from textcat_spark.storage.locations import Entry, HadoopPath, LocalPath, Location, locate
 
@@ -25,13 +33,6 @@ JUNK = {
         re.IGNORECASE,
     ),
 }
-# Only at the top of a corpus: in a class folder these may be documents.
-README = re.compile(
-    r"(read_?me([._-](en|zh|cn|zh[_-]\w+))?|licen[sc]e|copying|notice|changelog|citation|说明)(\.(txt|md|rst|cff|html|pdf))?"
-    r"|(class(es)?|labels?|categories)(\.(txt|names)|[_-]?(names?|list|map|index|2id)(2[a-z]+)*\.\w+)"
-    r"|dataset_infos?\.json",
-    re.IGNORECASE,
-)
 REPEATED_FOLDER = "link to a folder that is read already"
 SAMPLES, SAMPLE_BYTES = 32, 8 << 10
 
@@ -42,7 +43,6 @@ class Listing:
     files: list[File]
     single: bool = False  # the user named this one file
     whole: bool = False  # the files are all that a Spark reader would find in `root`
-    readmes: list[File] = field(default_factory=list)  # set aside, until it is known what the other files are
 
     @property
     def is_archive(self) -> bool:
@@ -98,7 +98,7 @@ def list_input(path: str, skipped: dict[str, list[str]]) -> list[Listing]:
     start = len(root.path.rstrip("/")) + 1
     files = [File(e.location, e.location.path[start:], e.size, is_broken_link=_is_broken_link(e)) for e in entries]
     listing = _without_junk(root, _committed(files, skipped), skipped)
-    plain = not (listing.readmes or any(file.is_broken_link for file in files) or REPEATED_FOLDER in skipped)
+    plain = not (any(file.is_broken_link for file in files) or REPEATED_FOLDER in skipped)
     return [replace(listing, whole=entry is not None and plain)]
 
 
@@ -203,12 +203,7 @@ def _without_junk(root: Location, files: list[File], skipped: dict[str, list[str
             skipped[junk].append(str(file))
         else:
             kept.append(file)
-    if not kept:
-        raise UserError(f"{root} holds no documents or data files. Check the path.")
-    others = [file for file in kept if not README.fullmatch(file.name.rpartition("/")[2])]
-    top = shared_depth(others)
-    readmes = {file for file in set(kept) - set(others) if others and file.name.count("/") <= top}
-    return Listing(root, [file for file in kept if file not in readmes], readmes=sorted(readmes, key=str))
+    return Listing(root, kept)
 
 
 def shared_depth(files: list[File]) -> int:

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textcat_spark.corpus.storage.decoding import Decoder
-from textcat_spark.corpus.tables.delimited import Dialect
+from textcat_spark.corpus.rows import Dialect
 from textcat_spark.errors import UserError
+from textcat_spark.storage.decoding import Decoder
 
 ROWS = [
     (["sport", "money"][n % 2], f"Report {n} says the {['team won', 'bank lent'][n % 2]} again, at last.")

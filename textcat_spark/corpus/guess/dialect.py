@@ -1,80 +1,15 @@
-"""Formats with a record on each line, and what the start of a file says about them."""
+"""How a text file ends its lines, separates its cells and quotes them."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Protocol
+from dataclasses import replace
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from textcat_spark.corpus.checks import SEVERAL_LABELS, STRAY_QUOTES
-from textcat_spark.corpus.columns import LABEL_NAMES, SAMPLE_ROWS, TEXT_NAMES, TITLE_NAMES, plain
-from textcat_spark.corpus.documents import NO_STRING, is_blank, reason_where
+from textcat_spark.corpus.guess.columns import LABEL_NAMES, SAMPLE_ROWS, TEXT_NAMES, TITLE_NAMES, plain
+from textcat_spark.corpus.guess.header import MAX_TITLE_ROWS, find_grid
 from textcat_spark.corpus.request import Request
-from textcat_spark.corpus.tables.delimited import Dialect, RowBlock
-from textcat_spark.corpus.tables.grid import MAX_TITLE_ROWS, Cells, Grid, Row, find_grid
-from textcat_spark.corpus.tables.stray_quotes import RowShape
+from textcat_spark.corpus.rows import Dialect, Grid, Row
 
 SEPARATORS = ["\t", "_!_", "\x01", "|||", ",", ";", "|"]  # the less likely in a text, the earlier
-FASTTEXT_LABEL = "(?:^|\\s)__label__(?P<label>[^\\s\xa0\u3000]+)"
-
-
-class Layout(Protocol):
-    """How one file's bytes become named columns."""
-
-    @property
-    def names(self) -> Sequence[str]: ...
-
-    def blocks(self, chunks: Iterable[bytes]) -> Iterator[RowBlock]: ...
-
-    def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells: ...
-
-
-@dataclass(frozen=True)
-class Delimited:
-    dialect: Dialect
-    grid: Grid
-    shape: RowShape | None = None  # known once the columns are chosen
-
-    @property
-    def names(self) -> Sequence[str]:
-        return self.grid.names
-
-    def blocks(self, chunks: Iterable[bytes]) -> Iterator[RowBlock]:
-        return self.dialect.blocks(chunks)
-
-    def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
-        cells = self.grid.cells(block, wanted)
-        if not self.shape or not (doubtful := self.shape.doubtful_rows(block)):
-            return cells
-        return cells._replace(reason=pc.if_else(pc.is_in(cells.rows, pa.array(doubtful)), STRAY_QUOTES, cells.reason))
-
-
-@dataclass(frozen=True)
-class FastText:
-    dialect: Dialect
-    names = ("label", "text")
-
-    def blocks(self, chunks: Iterable[bytes]) -> Iterator[RowBlock]:
-        return self.dialect.blocks(chunks)
-
-    def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
-        numbers, lines = filled_lines(block)
-        several = pc.greater(pc.count_substring(lines, "__label__"), 1)
-        label = pc.utf8_rtrim(pc.struct_field(pc.extract_regex(lines, FASTTEXT_LABEL), "label"), ",")
-        text = pc.utf8_trim_whitespace(pc.replace_substring_regex(lines, FASTTEXT_LABEL, ""))
-        columns = {"label": pc.if_else(several, NO_STRING, label), "text": text}
-        return Cells(numbers, columns, reason_where(several, SEVERAL_LABELS))
-
-
-def filled_lines(block: RowBlock) -> tuple[pa.Array, pa.Array]:
-    """The lines that are not blank, with their numbers."""
-    lines = block.rows().cast(pa.string())
-    filled = pc.invert(is_blank(lines))
-    return pa.array(block.first_row + np.arange(len(lines))).filter(filled), lines.filter(filled)
 
 
 def line_dialect(head: bytes) -> Dialect:
@@ -83,16 +18,7 @@ def line_dialect(head: bytes) -> Dialect:
     return Dialect(line_end=b"\r" if head.count(b"\r") - crlf > 2 * head.count(b"\n") and not crlf else b"\n")
 
 
-def plain_lines(head: bytes) -> Delimited:
-    return Delimited(line_dialect(head), Grid(("text",)))
-
-
-def is_fasttext(head: bytes) -> bool:
-    lines = [line for line in head.splitlines()[:SAMPLE_ROWS] if line.strip()]
-    return sum(bool(re.search(FASTTEXT_LABEL, line.decode())) for line in lines) > len(lines) / 2
-
-
-def delimited(head: bytes, request: Request, expected: str | None) -> Delimited:
+def find_dialect(head: bytes, request: Request, expected: str | None) -> tuple[Dialect, Grid]:
     """`expected` is the separator that the file's name or --format suggests."""
     settings, trained = request.settings, request.trained
     separator, first_row = settings.separator, 1
@@ -108,7 +34,7 @@ def delimited(head: bytes, request: Request, expected: str | None) -> Delimited:
     if best is None or (not separator and (fits[best] < 0.5 or _one_named_column(rows[best]))):
         best = replace(line_dialect(head), quotes=expected is not None, trusts_quotes=expected == ",")
     grid = find_grid(rows.get(best) or _rows(head, best), request, best.separator or " ", first_row)
-    return Delimited(best, grid)
+    return best, grid
 
 
 def _quoting(head: bytes, separator: str) -> Dialect:

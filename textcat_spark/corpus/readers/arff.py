@@ -1,34 +1,32 @@
 """Weka's ARFF: a header that names the attributes, then a record on each line."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 
-from textcat_spark.corpus.checks import MALFORMED
-from textcat_spark.corpus.tables.delimited import Dialect, RowBlock
-from textcat_spark.corpus.tables.grid import Cells
-from textcat_spark.corpus.tables.layouts import filled_lines, line_dialect
+from textcat_spark.corpus.guess.dialect import line_dialect
+from textcat_spark.corpus.readers.data_file import DataFile
+from textcat_spark.corpus.records import MALFORMED
+from textcat_spark.corpus.request import Request
+from textcat_spark.corpus.rows import Cells, RowBlock
 from textcat_spark.errors import UserError
+from textcat_spark.storage.files import File
 
 QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 ATTRIBUTE = re.compile(rf"(?i)\s*@attribute\s+({QUOTED}|[^\s{{]+)\s*(\S*)")
 VALUE = re.compile(rf"""\s*({QUOTED}|[^,\t'"%][^,\t%]*) *(?:[,\t]|%.*|$)""")
+START = re.compile(rb"(?i)(?:\s|%[^\r\n]*+)*+@relation\s")
 ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 @dataclass(frozen=True)
-class Arff:
-    dialect: Dialect
-    names: tuple[str, ...]
+class ArffFile(DataFile):
     first_row: int
 
-    def blocks(self, chunks: Iterable[bytes]) -> Iterator[RowBlock]:
-        return self.dialect.blocks(chunks)
-
     def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
-        lines = zip(*(column.to_pylist() for column in filled_lines(block)), strict=True)
+        lines = zip(*(column.to_pylist() for column in block.filled_lines()), strict=True)
         rows = {n: self._values(line.strip()) for n, line in lines if n >= self.first_row and line.lstrip()[:1] != "%"}
         columns = {name: pa.array([row.get(name) for row in rows.values()], pa.string()) for name in wanted}
         reasons = pa.array([None if row else MALFORMED for row in rows.values()], pa.string())
@@ -51,17 +49,14 @@ class Arff:
         }
 
 
-def is_arff(head: bytes) -> bool:
-    return re.match(rb"(?i)(?:\s|%[^\r\n]*+)*+@relation\s", head) is not None
-
-
-def arff_layout(head: bytes) -> Arff:
+def open_arff(file: File, request: Request, head: bytes) -> DataFile:
     lines = [line.decode() for line in head.splitlines()]
     end = next((number for number, line in enumerate(lines, 1) if line.strip().lower().startswith("@data")), 0)
     attributes = list(filter(None, map(ATTRIBUTE.match, lines[:end])))
     if not any(attribute[2].lower() == "string" for attribute in attributes):
-        raise UserError("it has no ARFF string attribute, so no texts. Give the file from before StringToWordVector.")
-    return Arff(line_dialect(head), tuple(_unquoted(attribute[1]) for attribute in attributes), end + 1)
+        raise UserError(f"{file} has no ARFF string attribute, so no texts. Give it as before StringToWordVector.")
+    names = tuple(_unquoted(attribute[1]) for attribute in attributes)
+    return ArffFile(file, request, "arff", names, line_dialect(head), end + 1).with_columns()
 
 
 def _unquoted(value: str) -> str:

@@ -5,45 +5,44 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import IO, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.json
 
 from textcat_spark.core.batching import batched
-from textcat_spark.corpus.checks import MALFORMED, MAX_ROW_BYTES, SEVERAL_LABELS
-from textcat_spark.corpus.columns import SAMPLE_ROWS, TEXT_NAMES, TITLE_NAMES, Columns, plain, resembles
-from textcat_spark.corpus.storage.decoding import CHUNK_BYTES
-from textcat_spark.corpus.tables.delimited import ROW_END, Dialect, RowBlock
-from textcat_spark.corpus.tables.grid import Cells
-from textcat_spark.corpus.tables.layouts import filled_lines, line_dialect
+from textcat_spark.corpus.guess.columns import SAMPLE_ROWS, TEXT_NAMES, TITLE_NAMES, plain, resembles
+from textcat_spark.corpus.guess.dialect import line_dialect
+from textcat_spark.corpus.labels import SEVERAL_LABELS
+from textcat_spark.corpus.readers.data_file import DataFile
+from textcat_spark.corpus.records import MALFORMED, MAX_ROW_BYTES
+from textcat_spark.corpus.request import Request
+from textcat_spark.corpus.rows import ROW_END, Cells, RowBlock
 from textcat_spark.errors import UserError
+from textcat_spark.storage.decoding import CHUNK_BYTES
+from textcat_spark.storage.files import File
 
 DECODER = json.JSONDecoder(strict=False)  # people's files have raw tabs and newlines in their strings
+START = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 NAMED_ARRAY = re.compile(r'"\s*:\s*\[(?=\s*\{)')
 BETWEEN_VALUES = re.compile(r"[\s,]*")
 ARROW_TYPES = {str: pa.string(), int: pa.int64()}
 
 
 @dataclass(frozen=True)
-class Json:
-    lines: Dialect | None  # None unless each line is a record
-    start: int  # the character at which the records begin
-    types: dict[str, pa.DataType | None]  # each field's Arrow type, where the first records agree on a simple one
-    key_sets: frozenset[frozenset[str]] = frozenset()  # of the first records
-    columns: Columns | None = None  # once they are chosen
+class JsonFile(DataFile):
+    start: int | None  # the character at which the records begin; None if each line is one
+    # Of the first records: their keys, and each key's Arrow type where they agree on a simple one.
+    key_sets: frozenset[frozenset[str]] = frozenset()
+    types: dict[str, pa.DataType | None] = field(default_factory=dict)
 
-    @property
-    def names(self) -> Sequence[str]:
-        return list(self.types)
-
-    def blocks(self, chunks: Iterable[bytes]) -> Iterator[RowBlock]:
-        return self.lines.blocks(chunks) if self.lines else _blocks(_values(chunks, self.start))
+    def split(self, stream: IO[bytes]) -> Iterator[RowBlock]:
+        chunks = self.request.decoder.utf8_chunks(stream)
+        return self.dialect.blocks(chunks) if self.start is None else _blocks(_values(chunks, self.start))
 
     def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
-        numbers, lines = filled_lines(block)
+        numbers, lines = block.filled_lines()
         if (table := self._read_by_arrow(block, wanted)) is not None and len(table) == len(lines):
             columns = {name: table[name].combine_chunks().cast(pa.string()) for name in wanted}
             reasons = pa.nulls(len(lines), pa.string())
@@ -51,15 +50,14 @@ class Json:
             found = [self._cells(line, wanted) for line in lines.to_pylist()]
             columns = {name: pa.array([cells.get(name) for cells, _ in found], pa.string()) for name in wanted}
             reasons = pa.array([reason for _, reason in found], pa.string())
-        for name in self.columns.text if self.columns else ():
-            if columns[name].null_count and (moved := self._moved(name, numbers, lines, columns[name].is_null())):
-                reasons = pc.if_else(pc.is_in(numbers, pa.array(moved)), MALFORMED, reasons)
-        return Cells(numbers, columns, reasons)
+        lacking = {name: columns[name].is_null() for name in self.columns.text if columns[name].null_count}
+        moved = [row for name in lacking for row in self._moved(name, numbers, lines, lacking[name])]
+        return Cells(numbers, columns, reasons).rejecting(moved, MALFORMED)
 
     def _cells(self, line: str, wanted: Sequence[str]) -> tuple[dict[str, bytes | None], str | None]:
         if (record := _record(line)) is None:
             return {}, MALFORMED
-        label = (self.columns and self.columns.label) or ""
+        label = self.columns.label or ""
         several = isinstance(record.get(label), list) and len(record[label]) > 1
         try:
             cells = {name: _text(record.get(name)) for name in wanted if not (several and name == label)}
@@ -72,7 +70,6 @@ class Json:
 
         A missing key alone is no fault, because Spark leaves out the key of a null.
         """
-        assert self.columns
         usual = set(self.columns.used).union(*(keys for keys in self.key_sets if text in keys))
         moved = {}
         for number, line in zip(numbers.filter(lacking).to_pylist(), lines.filter(lacking).to_pylist(), strict=True):
@@ -101,31 +98,25 @@ class Json:
             return None
 
 
-def is_json(head: bytes) -> bool:
-    return re.match(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:', head) is not None
-
-
-def json_layout(head: bytes, chunks: Iterable[bytes]) -> Json:
-    text = head.decode()
-    layout = Json(None, 0, {})
+def open_json(file: File, request: Request, head: bytes) -> DataFile:
+    text, start = head.decode(), None
     lines = [line for line in head.splitlines()[:SAMPLE_ROWS] if line.strip()]
     whole = sum(line.startswith((b"{", b"[")) and _record(line.decode()) is not None for line in lines)
-    if len(lines) > 1 and whole >= len(lines) / 2 and not re.match(r"\s*(\[\s*\]\s*)*\[\s*([{\[]|\n)", text):
-        layout = replace(layout, lines=line_dialect(head))
-    elif array := re.match(r"\s*\[", text) or _wrapped_array(text):
-        layout = replace(layout, start=array.end())
-    block = next((block for block in layout.blocks(chunks) if block.data.strip(ROW_END)), RowBlock(1, b""))
+    if len(lines) < 2 or whole < len(lines) / 2 or re.match(r"\s*(\[\s*\]\s*)*\[\s*([{\[]|\n)", text):
+        start = array.end() if (array := re.match(r"\s*\[", text) or _wrapped_array(text)) else 0
+    data = JsonFile(file, request, "json", (), line_dialect(head), start)
+    block = next((block for block in data.first_blocks() if block.data.strip(ROW_END)), RowBlock(1, b""))
     kinds: dict[str, set[type]] = {}
     key_sets = set()
-    for line in filled_lines(block)[1][:SAMPLE_ROWS].to_pylist():
+    for line in block.filled_lines()[1][:SAMPLE_ROWS].to_pylist():
         key_sets.add(frozenset(record := _record(line) or {}))
         for name, value in record.items():
             nested = "." in name or not line.lstrip().startswith("{")
             kinds.setdefault(name, set()).update([dict] if nested else [] if value is None else [type(value)])
     if not kinds:
-        raise UserError("it holds no JSON record. Check --format.")
+        raise UserError(f"{file} holds no JSON record. Check --format.")
     types = {name: ARROW_TYPES.get(*kind) if len(kind) == 1 else None for name, kind in kinds.items()}
-    return replace(layout, types=types, key_sets=frozenset(key_sets))
+    return replace(data, names=tuple(types), types=types, key_sets=frozenset(key_sets)).with_columns()
 
 
 def _wrapped_array(text: str) -> re.Match[str] | None:

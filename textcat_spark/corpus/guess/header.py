@@ -1,17 +1,9 @@
-"""Rows of cells as named columns: finding the header, and passing over what is not data."""
+"""Which row of a table is its header, if any, and how wide the table is."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from textcat_spark.corpus.checks import MALFORMED
-from textcat_spark.corpus.columns import (
+from textcat_spark.corpus.guess.columns import (
     LABEL_NAMES,
     TEXT_NAMES,
     USUAL_NAMES,
@@ -20,68 +12,10 @@ from textcat_spark.corpus.columns import (
     plain,
     resembles,
 )
-from textcat_spark.corpus.documents import NO_STRING, is_blank, reason_where
 from textcat_spark.corpus.request import Request
-from textcat_spark.corpus.tables.delimited import CELL_END, RowBlock
+from textcat_spark.corpus.rows import Grid, Row
 
-Row = list[str]
 MAX_TITLE_ROWS = 20
-
-
-class Cells(NamedTuple):
-    """Some columns of a block's records."""
-
-    rows: pa.Array  # their numbers in the file
-    columns: dict[str, pa.Array]
-    reason: pa.Array
-
-
-@dataclass(frozen=True)
-class Grid:
-    names: tuple[str, ...]  # "1", "2", … for columns with no name
-    header: tuple[str, ...] = ()  # the header's cells, as written
-    first_row: int = 1
-    # The column whose text may hold unquoted separators, and so takes a row's surplus cells.
-    overflow: str | None = None
-    separator: str = " "
-
-    def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
-        rows, width = block.cells(), len(self.names)
-        values, offsets = rows.values, rows.offsets.to_numpy()
-        starts, ends = offsets[:-1], offsets[1:]
-        # A row ends at its last filled cell, but not before the table does.
-        filled = np.flatnonzero(~is_blank(values).to_numpy(zero_copy_only=False))
-        filled_ends = np.append(0, filled + 1)[np.searchsorted(filled, ends)]
-        ends = np.minimum(ends, np.maximum(filled_ends, starts + width))
-        numbers = block.first_row + np.arange(len(starts))
-        is_record = (numbers >= self.first_row) & ((filled_ends > starts) | (width == 1))
-        if self.header:  # it comes again in files that were concatenated
-            is_record &= ~_equal(block.rows(), CELL_END.join(cell.encode() for cell in self.header))
-        starts, ends, numbers = starts[is_record], ends[is_record], numbers[is_record]
-
-        surplus = np.maximum(ends - starts - width, 0)
-        overflow = self.names.index(self.overflow) if self.overflow else width
-        malformed = (surplus > 0) & (self.overflow is None)
-        columns = {}
-        for name in wanted:
-            index = self.names.index(name)
-            places = starts + index + (surplus if index > overflow else 0)
-            malformed |= places >= ends
-            if index == overflow and surplus.any():
-                columns[name] = self._joined(values, places, np.minimum(places + surplus + 1, ends))
-            else:
-                columns[name] = values.take(pa.array(places, mask=places >= ends))
-        reason = reason_where(malformed, MALFORMED) if malformed.any() else pa.repeat(NO_STRING, len(numbers))
-        return Cells(pa.array(numbers), columns, reason)
-
-    def _joined(self, values: pa.Array, starts: np.ndarray, ends: np.ndarray) -> pa.Array:
-        bounds = np.column_stack([np.minimum(starts, ends), ends]).ravel()
-        spans = pa.ListArray.from_arrays(pa.array(bounds, pa.int32()), values)  # every other one is a gap
-        return pc.binary_join(spans.take(np.arange(0, len(spans), 2)), self.separator)
-
-
-def _equal(values: pa.Array, value: bytes) -> np.ndarray:
-    return pc.equal(values, value).to_numpy(zero_copy_only=False)
 
 
 def find_grid(rows: list[Row], request: Request, separator: str = " ", first_row: int = 1) -> Grid:

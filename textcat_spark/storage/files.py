@@ -19,7 +19,6 @@ from typing import IO, Any
 import pyarrow as pa
 from pyspark import TaskContext
 
-from textcat_spark.corpus.checks import DAMAGED_FILE
 from textcat_spark.errors import UserError
 from textcat_spark.storage.hadoop import open_stream
 from textcat_spark.storage.locations import Location
@@ -34,6 +33,10 @@ DECOMPRESSORS: dict[bytes, Any] = {
 COMPRESSED = re.compile(r"\.(gz|bz2|xz|zstd?)$", re.IGNORECASE)
 ARCHIVE = re.compile(r"\.(zip|tgz|tbz2|txz|tzst|tar(\.\w+)?)$", re.IGNORECASE)
 TYPICAL_COMPRESSION = 3
+# An archive may grow to this many times its size, or to the allowance if that is more.
+MAX_EXPANSION = 200
+EXPANSION_ALLOWANCE = 256 << 20
+DAMAGED_FILE = "Cannot read "
 READ_ERRORS = (
     OSError,
     EOFError,
@@ -147,3 +150,8 @@ def reading(file: object) -> Iterator[None]:
         if may_pass(error) and TaskContext.get():
             raise
         raise UserError(damage(file, error)) from None
+
+
+def check_expansion(packed: int, unpacked: int) -> None:
+    if unpacked > max(EXPANSION_ALLOWANCE, MAX_EXPANSION * packed):
+        raise UserError(f"it expands to over {MAX_EXPANSION} times its size. If that is right, unpack it first.")

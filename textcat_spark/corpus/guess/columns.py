@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from textcat_spark.corpus.documents import FIELDS
 from textcat_spark.corpus.labels import clean_label
+from textcat_spark.corpus.records import FIELDS
 from textcat_spark.corpus.request import Request
 from textcat_spark.errors import UserError
 
@@ -39,11 +39,11 @@ class NoLabels(UserError):
 
 @dataclass(frozen=True)
 class Columns:
-    text: tuple[str, ...]
-    label: str | None
-    id: str | None
-    kept: dict[str, str]  # the name that was asked for, and the column
-    count: int  # of all the columns
+    text: tuple[str, ...] = ()
+    label: str | None = None
+    id: str | None = None
+    kept: dict[str, str] = field(default_factory=dict)  # the name that was asked for, and the column
+    count: int = 0  # of all the columns
 
     @property
     def used(self) -> list[str]:
@@ -72,7 +72,7 @@ def could_be_labels(values: list[str]) -> bool:
     return bool(values) and len(set(values)) <= 0.6 * len(values) and fmean(map(len, values)) <= 60
 
 
-class Chooser:
+class ColumnChooser:
     """Chooses by flag, as the model was trained, by name, then by content. `sample` is called only if need be."""
 
     def __init__(self, where: str, names: Sequence[str], sample: Callable[[], Sample], request: Request):

@@ -1,1 +1,0 @@
-"""Files with many records as text or cells: delimited text, JSON, fastText and Excel."""
