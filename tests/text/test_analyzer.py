@@ -84,7 +84,9 @@ def test_default_stop_words_are_function_words():
 
 
 def test_default_stop_words_keep_negations_and_question_words():
-    kept = "who whom whose what which when where why how no not never neither nor can't don't 不 没有 谁 什么 哪里 吗"
+    kept = (
+        "who whom whose what which when where why how no not never neither nor can can't don't 不 没有 谁 什么 哪里 吗"
+    )
     assert terms(kept, stop="default") == kept.split()
 
 

@@ -33,30 +33,31 @@ from textcat_spark.core.cache import cache_folder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+Integer = Any  # in compiled code, a machine integer of whatever width the caller has
+
 LOOK_AHEAD = 24  # how many items ahead a loop should prefetch
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _KEPT_SECONDS = 30 * 24 * 3600
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def compiled(function: F) -> F:
     """Compile `function` on its first call with each kind of argument. It frees the GIL and checks no bounds."""
-    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = _MachineCode(function)
     return dispatcher
 
 
 def inlined(function: F) -> F:
     """A step that only compiled functions call, and that makes no array. It is quicker to compile and to call."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, "_nrt": False}
-    dispatcher: Any = numba.njit(error_model="numpy", **options)(function)
+    dispatcher: Any = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False})(
+        function
+    )
     return dispatcher
 
 
-@intrinsic
-def prefetch(typing_context: Any, array: Any, row: Any) -> Any:
-    """In compiled code, `prefetch(array, row)` asks the processor for a row that will be needed soon."""
-
+def _prefetch(typing_context: Any, array: Any, row: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         rows = context.make_array(array)(context, builder, arguments[0])
         offset = builder.mul(
@@ -69,6 +70,10 @@ def prefetch(typing_context: Any, array: Any, row: Any) -> Any:
         builder.call(hint, [address, for_reading, in_every_cache, as_data])
 
     return numba.void(array, row), generate
+
+
+# In compiled code, prefetch(array, row) asks the processor for a row that will be needed soon. Any row is safe.
+prefetch: Any = intrinsic(_prefetch)
 
 
 @functools.cache
@@ -96,8 +101,8 @@ class _MachineCode(NullCache):
             return None
         module, name = self._function.__module__, self._function.__qualname__
         versions = sys.version, numba.__version__, np.__version__, context.codegen().magic_tuple()
-        options = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
-        key = repr((module, name, _sources_digest(module), str(signature), versions, options, numba.config.BOUNDSCHECK))
+        options = [vars(numba.config)[option] for option in ("BOUNDSCHECK", "OPT", "DEBUGINFO_DEFAULT")]
+        key = repr((module, name, _sources_digest(module), str(signature), versions, options))
         return folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.numba"
 
     def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
@@ -110,7 +115,7 @@ class _MachineCode(NullCache):
                     return CompileResult._rebuild(context, *pickle.loads(code))
         return None
 
-    def save_overload(self, signature: Any, result: CompileResult) -> None:
+    def save_overload(self, signature: Any, result: Any) -> None:
         if result.library.has_dynamic_globals or not (path := self._path(signature, result.target_context)):
             return
         code = dumps(result._reduce())

@@ -14,7 +14,7 @@ from textcat_spark.errors import UserError
 
 # An array of terms is read as segmented text, in which this stands for a space inside a term.
 SPACE = "␣"
-AS_SEGMENTED = {
+AS_SEGMENTED: dict[str, Any] = {
     "segmenter": "whitespace",
     "user_dict": None,
     "stopwords": "none",

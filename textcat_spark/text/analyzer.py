@@ -13,7 +13,7 @@ from textcat_spark.core.arrays import string_parts
 from textcat_spark.text.characters import END_CODE, GAP_CODE
 from textcat_spark.text.cleaning import remove_matches, strip_tags, unescape_all
 from textcat_spark.text.ngrams import CHARACTER_MARK, character_ngrams, word_bigrams
-from textcat_spark.text.numbering import Numbering
+from textcat_spark.text.numbering import Numbering, number_together
 from textcat_spark.text.occurrences import BARRIER, PASSED_OVER, Occurrences, Stream
 from textcat_spark.text.recipe import Recipe
 from textcat_spark.text.utf8 import Strings
@@ -21,7 +21,7 @@ from textcat_spark.text.words import WordFinder
 
 # Per-character arrays of a slice this size stay in the processor's cache.
 _SLICE_BYTES = 1 << 18
-_BYTES_PER_DISTINCT_WORD = 50  # a first guess, which spares a table most of its growing
+_BYTES_PER_DISTINCT_WORD = 60  # a first guess, which spares a table most of its growing
 _MARKERS = Strings.of(pa.array([chr(END_CODE), chr(GAP_CODE)]))  # the first tokens of every stream
 
 
@@ -47,7 +47,6 @@ class _Analyzer:
         self._recipe = recipe
         self._find_words = WordFinder(recipe)
         self._stopwords = _set_of(recipe.stopwords)
-        self._listed = _set_of(self._find_words.listed_phrases)
         stems = stem(pa.array(recipe.banned, pa.string())).to_pylist() if recipe.stem else []
         self._banned = _set_of([*recipe.banned, *stems, *(CHARACTER_MARK + entry for entry in recipe.banned)])
 
@@ -77,23 +76,23 @@ class _Analyzer:
         words = self._without_banned(words)
         words = words.without((self._stopwords.find(words.terms) >= 0) | ~self._are_words(words.terms), PASSED_OVER)
         if self._recipe.stem:
-            [words] = _sharing_terms([words._replace(terms=stem(words.terms))])
-            words = self._without_banned(words)
+            stems, [numbers] = number_together([stem(words.terms)])
+            words = self._without_banned(words.renumbered(stems, numbers))
         return words
 
     def _without_banned(self, stream: Stream) -> Stream:
         return stream.without(self._banned.find(stream.terms) >= 0, BARRIER) if self._recipe.banned else stream
 
     def _are_words(self, tokens: pa.StringArray) -> np.ndarray:
-        """Whether each holds a letter, or else a digit or an emoji, or is listed in the user's dictionary."""
+        """Whether each holds a letter, or else a digit or an emoji if the rules allow it."""
         rules = self._recipe.rules
-        # This settles most words far faster than a pattern.
-        are_words = (pc.utf8_is_alpha if rules.needs_letter else pc.utf8_is_alnum)(tokens).to_numpy(False, True)
+        if self._recipe.segmenter != "whitespace" and not rules.needs_letter:  # punctuation never got this far
+            return np.ones(len(tokens), bool)
+        are_words = pc.utf8_is_alpha(tokens).to_numpy(False, True)  # settles most words far faster than a pattern
         if len(others := tokens.filter(~are_words)):
             emoji = "".join(rf"\x{{{first:x}}}-\x{{{last:x}}}" for first, last in rules.emoji)
             pattern = r"\pL" if rules.needs_letter else rf"[\pL\pN{emoji}]"
-            holds_one = pc.match_substring_regex(others, pattern).to_numpy(False)
-            are_words[~are_words] = holds_one | (self._listed.find(others) >= 0) & (not rules.needs_letter)
+            are_words[~are_words] = pc.match_substring_regex(others, pattern).to_numpy(False)
         return are_words
 
 
@@ -125,7 +124,12 @@ def _slices(texts: pa.StringArray) -> list[pa.StringArray]:
 
 
 def _sharing_terms(streams: list[Stream]) -> list[Stream]:
-    """With each spelling once: words can share a stem, and a dictionary phrase can be spelt like a bigram."""
-    numbering = Numbering(sum(len(stream.terms) for stream in streams))
-    numbers = [numbering.add(Strings.of(stream.terms)) for stream in streams]
-    return [stream.renumbered(numbering.strings, own) for stream, own in zip(streams, numbers, strict=True)]
+    """Words, then n-grams, with each spelling once."""
+    spellings = [stream.terms for stream in streams]
+    letters = string_parts(spellings[0])[0]
+    if (letters == ord(" ")).any() or pc.any(pc.starts_with(spellings[0], CHARACTER_MARK)).as_py():
+        terms, numbers = number_together(spellings)  # a word can then be spelt like an n-gram
+    else:
+        terms = pa.concat_arrays(spellings)
+        numbers = np.split(np.arange(len(terms)), np.cumsum(list(map(len, spellings[:-1]))))
+    return [stream.renumbered(terms, own) for stream, own in zip(streams, numbers, strict=True)]

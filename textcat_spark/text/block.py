@@ -3,6 +3,7 @@
 Text is segmented once, into blocks. Counting, tuning, every fold and every classifier reuse them.
 """
 
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
@@ -13,9 +14,10 @@ import pyarrow.compute as pc
 import xxhash
 from scipy import sparse
 
-from textcat_spark.core.arrays import encode, positions, string_parts
+from textcat_spark.core.arrays import positions, string_parts
 from textcat_spark.core.batching import evenly_sized
 from textcat_spark.text.analyzer import analyze
+from textcat_spark.text.numbering import Numbering, number_together
 from textcat_spark.text.recipe import Recipe
 
 # Larger blocks repeat fewer terms in their dictionaries; these bounds keep a worker near 500 MB.
@@ -53,13 +55,11 @@ class Block:
         hashes = np.concatenate([block.chosen_hashes for block in blocks])
         keys = documents.append_column("hash", [hashes])
         order = pc.sort_indices(keys, [("hash", "ascending"), ("label", "ascending")]).to_numpy().astype(int)
-        terms, numbers = encode([block.terms for block in blocks])
-        pieces, first = [], 0
-        for block in blocks:
-            own = block.matrix.T.tocsr()[block.chosen]
-            columns = numbers[first : first + len(block.terms)][own.indices]
-            pieces.append(sparse.csr_array((own.data, columns, own.indptr), shape=(len(block), len(terms))))
-            first += len(block.terms)
+        terms, numbers = number_together([block.terms for block in blocks])
+        pieces = []
+        for block, columns in zip(blocks, numbers, strict=True):
+            own = block._chosen_rows(block.matrix.T.tocsr())
+            pieces.append(sparse.csr_array((own.data, columns.take(own.indices), own.indptr), (len(block), len(terms))))
         matrix = sparse.vstack(pieces, format="csr")[order].T.tocsr()
         return cls.of(documents.take(order), hashes[order], terms, matrix)
 
@@ -101,16 +101,36 @@ class Block:
         return replace(self, documents=self.documents.select(["label"])).compact()
 
     def vectors(self, vocabulary: pa.StringArray) -> sparse.csr_array:
-        """Chosen documents × `vocabulary`: the counts."""
-        places = positions(self.terms, vocabulary)
-        own = np.flatnonzero(places >= 0)
-        own = own[np.argsort(places[own])]
-        held, found = places[own], self.matrix[own]
-        starts = np.zeros(len(vocabulary) + 1, np.int32)
-        starts[held + 1] = np.diff(found.indptr)
-        parts = (found.data, found.indices, np.cumsum(starts, dtype=np.int32))
-        vectors = sparse.csc_array(parts, shape=(len(self.hashes), len(vocabulary))).tocsr()
-        return vectors if len(self) == len(self.hashes) else vectors[self.chosen]
+        """Chosen documents × `vocabulary`, whose terms are distinct: the counts."""
+        places = _index_of(_Same(vocabulary)).find(self.terms)
+        own = np.full(len(vocabulary) + 1, -1, np.int32)  # the last place takes the terms that it lacks
+        own[places] = np.arange(len(places), dtype=np.int32)
+        held = np.flatnonzero(own[:-1] >= 0)
+        found = self.matrix[own[held]].T.tocsr()
+        columns = held.astype(np.int32).take(found.indices)
+        shape = len(self.hashes), len(vocabulary)
+        return self._chosen_rows(sparse.csr_array((found.data, columns, found.indptr), shape))
+
+    def _chosen_rows(self, by_document: sparse.csr_array) -> sparse.csr_array:
+        return by_document if len(self) == len(self.hashes) else by_document[self.chosen]
+
+
+@dataclass(frozen=True, eq=False)
+class _Same:
+    """Strings as a cache's key. Telling that two arrays are equal is far quicker than indexing one."""
+
+    strings: pa.StringArray
+
+    def __hash__(self) -> int:
+        return len(self.strings)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and (self.strings is other.strings or self.strings.equals(other.strings))
+
+
+@functools.lru_cache(maxsize=2)
+def _index_of(vocabulary: _Same) -> Numbering:
+    return Numbering.of(vocabulary.strings.cast(pa.string()))
 
 
 def text_hashes(texts: pa.StringArray) -> np.ndarray:

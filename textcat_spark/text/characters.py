@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from textcat_spark.core.compiled import compiled
 from textcat_spark.text.rules import Rules
-from textcat_spark.text.spans import places_in, spliced
+from textcat_spark.text.spans import places_in, sizes_of, spliced
 from textcat_spark.text.utf8 import CODE_POINTS, decode
 
 # Kinds of character. Those from END on are spelt out as words, and those from MARK on run together.
@@ -160,7 +160,7 @@ class Alphabet:
         if not len(clauses):
             return entries
         lines = codes[places_in(clauses[:, 0], clauses[:, 1] + 1)]
-        lines[(np.diff(clauses) + 1).cumsum() - 1] = END_CODE
+        lines[(sizes_of(clauses) + 1).cumsum() - 1] = END_CODE
         folded = np.frombuffer(bytearray(self.fold(str(lines.data, "utf-32-le")), "utf-32-le"), np.uint32)
         replacements = np.zeros_like(clauses)
         replacements[:, 1] = np.flatnonzero(folded == END_CODE)

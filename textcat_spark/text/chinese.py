@@ -13,7 +13,8 @@ def cut_chinese(codes: np.ndarray, is_han: np.ndarray, dictionary: Dictionary, h
     """For each character, False if it continues a Chinese word. The last character must not be Chinese."""
     size, trie, log_frequencies = len(codes), dictionary.trie, dictionary.log_frequencies
     chinese = np.zeros(size + SHORT, np.uint32)
-    np.multiply(codes, is_han, out=chinese[:size])
+    chinese[:size] = is_han
+    chinese[:size] *= codes
 
     lattice = find_lattice(trie, chinese)
     scores, lengths, cuts = np.empty(size), np.empty(size, np.uint32), np.zeros(size, bool)

@@ -13,7 +13,7 @@ from textcat_spark.core.compiled import compiled
 from textcat_spark.errors import UserError
 from textcat_spark.text.characters import GAP_MARK
 from textcat_spark.text.numbering import Numbering
-from textcat_spark.text.spans import places_in, spliced
+from textcat_spark.text.spans import places_in, sizes_of, spliced
 from textcat_spark.text.utf8 import PADDING, Strings
 
 _MATCH_END = "\ufdd1"  # like GAP_MARK, a code point that Unicode leaves for a program's own use
@@ -35,7 +35,8 @@ _SWITCHES = r"(?:\s+(?:async|checked|controls|defer|disabled|hidden|itemscope|no
 _NAME = "[a-z][a-z0-9:_-]*"
 _ATTRIBUTES = rf"""\s+{_NAME}\s*=(?:"[^"<]*"|'[^'<]*'|[^<>])*"""
 # A bare word in brackets is a tag only if HTML has that element: <grin> and <AAPL> are text, and so is a<b and c>d.
-_TAG = rf"<(?:(?:{_ELEMENTS}){_SWITCHES}\s*|{_NAME}{_SWITCHES}(?:{_ATTRIBUTES}|\s*/)|/{_NAME}\s*|(?:!doctype|\?xml)[^<>]*)>"
+_OPENING = rf"(?:{_ELEMENTS}){_SWITCHES}\s*|{_NAME}{_SWITCHES}(?:{_ATTRIBUTES}|\s*/)"
+_TAG = rf"<(?:{_OPENING}|/{_NAME}\s*|(?:!doctype|\?xml)[^<>]*)>"
 # Each goes in a pass of its own. Were they one pattern, an unclosed one would be searched again after every tag.
 _MARKUP = [r"<!--.*?-->", r"<script[\s>].*?</script\s*>", r"<style[\s>].*?</style\s*>", _TAG]
 
@@ -110,12 +111,12 @@ def unescape_all(texts: pa.StringArray) -> pa.StringArray:
     data, bounds = Strings.of(texts)
     entities = np.stack([starts, starts + 1], axis=1)
     _find_entity_ends(data, bounds, entities)
-    sizes = np.diff(entities).ravel()
+    sizes = sizes_of(entities)
     names = Numbering()
     numbers = names.add(Strings(np.pad(data[places_in(*entities.T)], (0, PADDING)), _bounds_of(sizes)))
     meanings = Strings.of(pa.array(map(unescape, names.strings.to_pylist()), pa.string()))
     replacements = np.stack([meanings.bounds[numbers], meanings.bounds[numbers + 1]], axis=1, dtype=np.int64)
-    moved = bounds + _bounds_of(np.diff(replacements).ravel() - sizes)[np.searchsorted(starts, bounds)]
+    moved = bounds + _bounds_of(sizes_of(replacements) - sizes)[np.searchsorted(starts, bounds)]
     return Strings(spliced(data, entities, meanings.data, replacements), moved).to_arrow()
 
 

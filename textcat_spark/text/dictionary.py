@@ -78,7 +78,7 @@ def _set_frequencies(
     scores: np.ndarray,
     lengths: np.ndarray,
 ) -> int:
-    """jieba's add_word and suggest_freq: a word needs more than the probability of its best split. Returns the total."""
+    """jieba's add_word and suggest_freq: a word must be more probable than its best split. Returns the total."""
     for word in range(len(given)):
         own, frequency = len(frequencies) - len(given) + word, given[word]
         if keeps_whole or frequency == 0:

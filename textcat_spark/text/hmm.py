@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textcat_spark.core.compiled import compiled, inlined
+from textcat_spark.core.compiled import Integer, compiled, inlined
 from textcat_spark.text import jieba_data
 from textcat_spark.text.characters import FIRST_HAN, LAST_HAN
 from textcat_spark.text.lattice import IMPOSSIBLE, value_at
@@ -57,7 +57,7 @@ def join_unknown_words(
 
 
 @inlined
-def _viterbi(hmm: Hmm, codes: np.ndarray, start: int, end: int, choices: np.ndarray, cuts: np.ndarray) -> None:
+def _viterbi(hmm: Hmm, codes: np.ndarray, start: Integer, end: Integer, choices: np.ndarray, cuts: np.ndarray) -> None:
     """A word starts either after END or SINGLE, and goes on after BEGIN or MIDDLE: each state has two before it."""
     emission, step, row = hmm.emission, hmm.transition, np.uint32(codes[start] - FIRST_HAN)
     b, e = hmm.start[_BEGIN] + emission[row, _BEGIN], hmm.start[_END] + emission[row, _END]
@@ -78,7 +78,7 @@ def _viterbi(hmm: Hmm, codes: np.ndarray, start: int, end: int, choices: np.ndar
 
 
 @inlined
-def _better(first: float, second: float, emission: float) -> tuple[float, int]:
+def _better(first: float, second: float, emission: float) -> tuple[float, Integer]:
     """The better score, and 1 if it is the second. Adding before comparing rounds as jieba does."""
     first, second = first + emission, second + emission
-    return first if first > second else second, np.uint8(second >= first)  # type: ignore[return-value]
+    return first if first > second else second, np.uint8(second >= first)

@@ -3,15 +3,20 @@
 Text comes as code points, with 0 for whatever is not Chinese, and with SHORT zeros at its end.
 """
 
+from typing import Any
+
 import numpy as np
 
-from textcat_spark.core.compiled import LOOK_AHEAD, compiled, inlined, prefetch
-from textcat_spark.text.trie import ABSENT, VALUE, Trie, child, first_row, may_have_child
+from textcat_spark.core.compiled import LOOK_AHEAD, Integer, compiled, inlined, prefetch
+from textcat_spark.text.trie import ABSENT, VALUE, Trie, bit_of, child, is_taken
+from textcat_spark.text.utf8 import CODE_POINTS
 
+_LENGTHS: Any = np.arange(1, 5)
+_ONE, _TWO, _THREE, _FOUR = _LENGTHS  # Numba would compile a step anew for each literal
 SHORT = 4  # nearly all words are this short. The lattice's one further row shows where a longer word may start
 IMPOSSIBLE = -np.inf
 _FLOORS = np.array([IMPOSSIBLE, 0.0])
-_PREFIX = np.dtype([("place", np.uint32), ("node", np.uint32)])
+_PREFIX = np.dtype([("place", np.uint32), ("node", np.uint32), ("bit", np.uint32)])  # its next child's bit
 
 
 def find_lattice(trie: Trie, codes: np.ndarray) -> np.ndarray:
@@ -21,7 +26,7 @@ def find_lattice(trie: Trie, codes: np.ndarray) -> np.ndarray:
     candidate and counts only the good ones: with few branches to mispredict, its waits for memory overlap.
     """
     lattice = np.zeros((SHORT + 1, len(codes)), np.uint32)
-    alive, likely = np.empty((2, len(codes)), _PREFIX)
+    alive, likely = np.empty((2, len(codes) + LOOK_AHEAD), _PREFIX)
     count = _first_characters(trie, codes, lattice[0], alive)
     for known in range(1, len(lattice)):
         count = _next_characters(trie, codes[known:], lattice[known], alive, count, likely)
@@ -29,40 +34,37 @@ def find_lattice(trie: Trie, codes: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _first_characters(trie: Trie, codes: np.ndarray, values: np.ndarray, alive: np.ndarray) -> int:
-    count = 0
-    for place in range(len(codes)):
-        code = codes[place]
+def _first_characters(trie: Trie, codes: np.ndarray, values: np.ndarray, alive: np.ndarray) -> Integer:
+    count = np.uint64(0)
+    for place in range(len(codes) - 1):
+        code, following = codes[place], codes[place + 1]
         values[place] = trie.nodes[code, VALUE]
-        alive[count].place, alive[count].node = place, code
-        count += code != 0
-    return count
+        alive[count].place, alive[count].node, alive[count].bit = place, code, bit_of(trie, code, following)
+        count += np.uint64((code != 0) & (following != 0))
+    return np.int64(count)
 
 
 @compiled
 def _next_characters(
     trie: Trie, following: np.ndarray, values: np.ndarray, alive: np.ndarray, count: int, likely: np.ndarray
-) -> int:
-    candidates = 0
+) -> Integer:
+    candidates = kept = np.uint64(0)
     for index in range(count):
-        place, node = alive[index].place, alive[index].node
-        likely[candidates].place, likely[candidates].node = place, node
-        candidates += may_have_child(trie, node, following[place])
-    count = 0
-    for index in range(candidates):
-        if index + LOOK_AHEAD < candidates:
-            later = likely[index + LOOK_AHEAD]
-            prefetch(trie.nodes, first_row(trie, later.node, following[later.place]))
+        prefetch(trie.taken, alive[index + LOOK_AHEAD].bit >> 3)
+        likely[candidates] = alive[index]
+        candidates += np.uint64(is_taken(trie, alive[index].bit))
+    for index in range(np.int64(candidates)):
+        prefetch(trie.nodes, CODE_POINTS + (likely[index + LOOK_AHEAD].bit >> 3))
         place = likely[index].place
-        node = child(trie, likely[index].node, following[place])
+        node, next_code = child(trie, likely[index].node, following[place]), following[np.uint32(place + 1)]
         values[place] = trie.nodes[node, VALUE]
-        alive[count].place, alive[count].node = place, node
-        count += node != 0
-    return count
+        alive[kept].place, alive[kept].node, alive[kept].bit = place, node, bit_of(trie, node, next_code)
+        kept += np.uint64((node != 0) & (next_code != 0))
+    return np.int64(kept)
 
 
 @inlined
-def value_at(trie: Trie, codes: np.ndarray, lattice: np.ndarray, start: int, length: int) -> int:
+def value_at(trie: Trie, codes: np.ndarray, lattice: np.ndarray, start: Integer, length: Integer) -> Integer:
     if length <= SHORT:
         return lattice[length - 1, start]
     node, place = codes[start], start + 1
@@ -90,9 +92,9 @@ def find_route(
     after1 = after2 = after3 = after4 = 0.0
     for step in range(end - start):
         place = np.uint32(end - 1 - step)
-        best, length = log_frequencies[lattice[1, place]] - log_total + after2, 2
-        best, length = _longer(best, length, log_frequencies[lattice[2, place]] - log_total + after3, 3)
-        best, length = _longer(best, length, log_frequencies[lattice[3, place]] - log_total + after4, 4)
+        best, length = log_frequencies[lattice[1, place]] - log_total + after2, _TWO
+        best, length = _longer(best, length, log_frequencies[lattice[2, place]] - log_total + after3, _THREE)
+        best, length = _longer(best, length, log_frequencies[lattice[3, place]] - log_total + after4, _FOUR)
         if lattice[SHORT, place] != ABSENT:
             node, size = codes[place], 1
             while node:
@@ -103,7 +105,7 @@ def find_route(
         single = log_frequencies[lattice[0, place]]
         if (single == IMPOSSIBLE) & (best == IMPOSSIBLE) & (codes[place] != 0):
             single = 0.0
-        best, length = _longer(single - log_total + after1, 1, best, length)
+        best, length = _longer(single - log_total + after1, _ONE, best, length)
         # A clause ends with score 0, as in jieba, so that ties round the same way.
         floor, length = _FLOORS[np.uint8(codes[place] == 0)], length if codes[place] else 1
         best = best if best > floor else floor
@@ -112,7 +114,7 @@ def find_route(
 
 
 @inlined
-def _longer(score: float, length: int, longer_score: float, longer_length: int) -> tuple[float, int]:
+def _longer(score: float, length: Integer, longer_score: float, longer_length: Integer) -> tuple[float, Integer]:
     """The better word of two, or the longer if they tie, written so as to compile without a branch."""
     return score if score > longer_score else longer_score, length + (longer_length - length) * (longer_score >= score)
 
@@ -120,7 +122,7 @@ def _longer(score: float, length: int, longer_score: float, longer_length: int) 
 @compiled
 def follow_route(lengths: np.ndarray, cuts: np.ndarray) -> None:
     """Mark where each word of the route starts."""
-    place = 0
-    while place < len(cuts):
+    place = np.uint64(0)
+    while place < np.uint64(len(cuts)):
         cuts[place] = True
         place += lengths[place]

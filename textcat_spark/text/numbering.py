@@ -9,7 +9,7 @@ import secrets
 import numpy as np
 import pyarrow as pa
 
-from textcat_spark.core.compiled import LOOK_AHEAD, compiled, inlined, prefetch
+from textcat_spark.core.compiled import LOOK_AHEAD, Integer, compiled, inlined, prefetch
 from textcat_spark.text.utf8 import PADDING, Strings, windows
 
 _KEY_BYTES = 12
@@ -25,6 +25,8 @@ _MULTIPLIER = np.uint64(secrets.randbits(64) | 1)
 
 
 class Numbering:
+    _count: int
+
     def __init__(self, expected: int = 0) -> None:
         self._reserve(max(expected, 64), 0)
 
@@ -63,25 +65,35 @@ class Numbering:
 
     def _grow(self, next_size: int) -> None:
         known, room = self._known.first(self._count), len(self._known.bounds) - 1
-        self._reserve(room * 2 if self._count == room else room, 2 * (int(known.bounds[-1]) + next_size))
+        self._reserve(room * 3 // 2 if self._count == room else room, 2 * (int(known.bounds[-1]) + next_size))
         self.add(known)
 
     def _reserve(self, count: int, size: int) -> None:
-        count = 1 << (count - 1).bit_length()
-        self._slots = np.zeros(2 * count, _KEY)  # at least half stay free
+        self._slots = np.zeros(1 << (count * 3 // 2).bit_length(), _KEY)
+        count = len(self._slots) * 2 // 3  # the rest stay free, which keeps searches short
         self._known = Strings.room_for(count, max(size, 16 * count))
         self._count = 0
+
+
+def number_together(arrays: list[pa.StringArray]) -> tuple[pa.StringArray, list[np.ndarray]]:
+    """The distinct strings of all the arrays, and each array's numbers among them."""
+    numbering = Numbering(max(map(len, arrays)))
+    numbers = [numbering.add(Strings.of(strings)) for strings in arrays]
+    return numbering.strings, numbers
 
 
 @compiled
 def _make_keys(eights: np.ndarray, bounds: np.ndarray, multiplier: np.uint64, keys: np.ndarray) -> None:
     for string in range(len(bounds) - 1):
-        start = bounds[string]
-        size = np.uint32(bounds[string + 1] - start)
+        start = np.uint64(bounds[string])
+        size = np.uint32(bounds[string + 1] - bounds[string])
         if size <= _KEY_BYTES:
-            head, tail = eights[start] | _HEAD_FILLING[size], np.uint32(eights[start + 8] | _TAIL_FILLING[size])
+            head, tail = (
+                eights[start] | _HEAD_FILLING[size],
+                np.uint32(eights[start + np.uint64(8)] | _TAIL_FILLING[size]),
+            )
         else:
-            head, tail = _hash(eights, start, size, multiplier), _HASHED
+            head, tail = _hash(eights, bounds[string], size, multiplier), _HASHED
         mixed = head * multiplier
         key = keys[string]
         key.head, key.tail, key.number = head, tail, (mixed ^ mixed >> _HALF ^ tail) * multiplier >> _HALF
@@ -127,7 +139,7 @@ def _number(
 
 
 @inlined
-def _hash(eights: np.ndarray, start: int, size: int, multiplier: np.uint64) -> np.uint64:
+def _hash(eights: np.ndarray, start: Integer, size: Integer, multiplier: np.uint64) -> np.uint64:
     mixed = eights[start + size - 8] + np.uint64(size)
     for offset in range(0, size - 8, 8):
         mixed *= multiplier
@@ -137,7 +149,12 @@ def _hash(eights: np.ndarray, start: int, size: int, multiplier: np.uint64) -> n
 
 @inlined
 def _equal(
-    known: np.ndarray, known_bounds: np.ndarray, number: int, eights: np.ndarray, bounds: np.ndarray, string: int
+    known: np.ndarray,
+    known_bounds: np.ndarray,
+    number: Integer,
+    eights: np.ndarray,
+    bounds: np.ndarray,
+    string: Integer,
 ) -> bool:
     known_start, known_end = known_bounds[number], known_bounds[number + 1]
     start, size = bounds[string], np.int64(bounds[string + 1] - bounds[string])

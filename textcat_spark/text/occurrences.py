@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from textcat_spark.core.compiled import compiled
+from textcat_spark.core.compiled import LOOK_AHEAD, compiled, prefetch
 from textcat_spark.text.spans import places_in
 
 END_TOKEN = 0  # closes each document
@@ -64,8 +64,9 @@ class Occurrences:
         starts = np.zeros(len(self.terms) + 1, np.int32)
         np.cumsum(cursors[:, _FILLED], out=starts[1:])
         cursors[:, _FILLED], cursors[:, _LAST_SEEN] = starts[:-1], 0
-        rows, counts = np.empty(starts[-1], np.int32), np.zeros(starts[-1], np.int32)
-        _count_occurrences(self.numbers, self.bounds, cursors, rows, counts)
+        entries = np.zeros((starts[-1], 2), np.int32)  # side by side, so that an entry costs one wait for memory
+        _count_occurrences(self.numbers, self.bounds, cursors, entries)
+        rows, counts = entries[:, 0], entries[:, 1]
         return sparse.csr_array((counts, rows, starts), shape=(len(self.terms), self.bounds.shape[1] - 1))
 
 
@@ -97,14 +98,15 @@ def _count_documents(numbers: np.ndarray, bounds: np.ndarray, cursors: np.ndarra
 
 
 @compiled
-def _count_occurrences(
-    numbers: np.ndarray, bounds: np.ndarray, cursors: np.ndarray, rows: np.ndarray, counts: np.ndarray
-) -> None:
+def _count_occurrences(numbers: np.ndarray, bounds: np.ndarray, cursors: np.ndarray, entries: np.ndarray) -> None:
     for document in range(1, bounds.shape[1]):
         for stream in range(len(bounds)):
             for index in range(bounds[stream, document - 1], bounds[stream, document]):
+                if index + 2 * LOOK_AHEAD < len(numbers):
+                    prefetch(cursors, numbers[np.uint64(index + 2 * LOOK_AHEAD)])
+                    prefetch(entries, cursors[numbers[np.uint64(index + LOOK_AHEAD)], _FILLED])
                 term = numbers[np.uint64(index)]
                 filled = cursors[term, _FILLED] + (cursors[term, _LAST_SEEN] != document)
                 cursors[term, _FILLED], cursors[term, _LAST_SEEN] = filled, document
-                rows[np.uint32(filled - 1)] = document - 1
-                counts[np.uint32(filled - 1)] += 1
+                entries[np.uint32(filled - 1), 0] = document - 1
+                entries[np.uint32(filled - 1), 1] += 1

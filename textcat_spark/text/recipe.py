@@ -34,11 +34,11 @@ class Recipe:
         if settings.user_dict and settings.segmenter == "whitespace":
             raise UserError("--user-dict has no use with --segmenter whitespace, which cuts at spaces only.")
         rules = base.rules if base else Rules()
-        values: dict[str, Any] = {}
+        values: dict[str, Any] = {} if base else {"ngrams": False}
         for name in TextSettings.model_fields:
             if base is None or name in settings.model_fields_set:
                 values |= _read_setting(name, getattr(settings, name), read_text, rules)
-        return replace(base, **values) if base else cls(**{"ngrams": False} | values, rules=rules)
+        return replace(base, **values) if base else cls(**values, rules=rules)
 
     def differences(self, other: "Recipe") -> list[str]:
         """The names of the settings that differ, and "rules" if those do."""

@@ -1,8 +1,8 @@
-"""Stretches of an array, given by where they start and end."""
+"""Stretches of an array, given by their starts and ends, or by a row of the two for each."""
 
 import numpy as np
 
-from textcat_spark.core.compiled import compiled, inlined
+from textcat_spark.core.compiled import Integer, compiled, inlined
 
 
 def places_in(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -11,9 +11,13 @@ def places_in(starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
     return np.arange(lengths.sum()) + np.repeat(ends - lengths.cumsum(), lengths)
 
 
+def sizes_of(spans: np.ndarray) -> np.ndarray:
+    return spans[:, 1] - spans[:, 0]
+
+
 def spliced(values: np.ndarray, old: np.ndarray, replacements: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """`values`, with each span of `old` changed for that span of `new` in `replacements`. A row is a start and an end."""
-    growth = np.diff(new).sum() - np.diff(old).sum()
+    """`values`, with each span of `old` changed for its span of `new` in `replacements`."""
+    growth = (sizes_of(new) - sizes_of(old)).sum()
     result = np.empty(len(values) + growth, values.dtype)
     size = values.itemsize  # as bytes, so that one compiled function serves every type
     _splice(values.view(np.uint8), old * size, replacements.view(np.uint8), new * size, result.view(np.uint8))
@@ -31,7 +35,7 @@ def _splice(values: np.ndarray, old: np.ndarray, replacements: np.ndarray, new: 
 
 
 @inlined
-def _copy(source: np.ndarray, start: int, end: int, target: np.ndarray, written: int) -> int:
+def _copy(source: np.ndarray, start: Integer, end: Integer, target: np.ndarray, written: Integer) -> Integer:
     for offset in range(end - start):
         target[np.uint64(written + offset)] = source[np.uint64(start + offset)]
     return written + end - start

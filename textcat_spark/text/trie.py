@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from textcat_spark.core.compiled import compiled, inlined
+from textcat_spark.core.compiled import Integer, compiled, inlined
 from textcat_spark.text.utf8 import CODE_POINTS
 
 _PARENT, _CODE, VALUE = range(3)  # the columns of a node
@@ -35,37 +35,31 @@ class Trie(NamedTuple):
 
 
 @inlined
-def _bit_of(trie: Trie, node: int, code: int) -> int:
+def bit_of(trie: Trie, node: Integer, code: Integer) -> Integer:
+    """The hash of a child: its bit in `taken`."""
     spread = np.uint64(np.int64(node) << 21 | code) * _MULTIPLIER >> np.uint64(32)
-    return np.uint32(spread & np.uint64(8 * len(trie.taken) - 1))  # type: ignore[return-value]
+    return np.uint32(spread & np.uint64(8 * len(trie.taken) - 1))
 
 
 @inlined
-def may_have_child(trie: Trie, node: int, code: int) -> int:
-    """1 if it has the child, and nearly always 0 if not."""
-    bit = _bit_of(trie, node, code)
+def is_taken(trie: Trie, bit: Integer) -> Integer:
+    """1 if there is such a child, and nearly always 0 if not."""
     return trie.taken[bit >> 3] >> (bit & 7) & 1
 
 
 @inlined
-def first_row(trie: Trie, node: int, code: int) -> int:
-    """Where the search for the child starts."""
-    return CODE_POINTS + (_bit_of(trie, node, code) >> 3)
+def child(trie: Trie, node: Integer, code: Integer) -> Integer:
+    row = _row_of(trie, node, code)
+    return np.uint32(row if trie.nodes[row, _PARENT] else 0)
 
 
 @inlined
-def _row_of(trie: Trie, node: int, code: int) -> int:
+def _row_of(trie: Trie, node: Integer, code: Integer) -> Integer:
     """The child's row, or the free one where it belongs."""
-    row = np.uint32(first_row(trie, node, code))
+    row = np.uint32(CODE_POINTS + (bit_of(trie, node, code) >> 3))
     while (trie.nodes[row, _PARENT] ^ node | trie.nodes[row, _CODE] ^ code) and trie.nodes[row, _PARENT]:
         row = np.uint32(row + 1 if row + 1 < len(trie.nodes) else CODE_POINTS)
-    return row  # type: ignore[return-value]
-
-
-@inlined
-def child(trie: Trie, node: int, code: int) -> int:
-    row = _row_of(trie, node, code)
-    return np.uint32(row if trie.nodes[row, _PARENT] else 0)  # type: ignore[return-value]
+    return row
 
 
 @compiled
@@ -76,7 +70,7 @@ def _insert(trie: Trie, codes: np.ndarray, starts: np.ndarray, values: np.ndarra
         while codes[place]:
             if nodes[node, VALUE] == ABSENT:
                 nodes[node, VALUE] = PREFIX
-            bit, row = _bit_of(trie, node, codes[place]), _row_of(trie, node, codes[place])
+            bit, row = bit_of(trie, node, codes[place]), _row_of(trie, node, codes[place])
             trie.taken[bit >> 3] |= 1 << (bit & 7)
             nodes[row, _PARENT], nodes[row, _CODE] = node, codes[place]
             node, place = row, place + 1

@@ -1,12 +1,13 @@
 """Strings in the form that compiled functions read and write."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from textcat_spark.core.arrays import string_parts
-from textcat_spark.core.compiled import compiled, inlined
+from textcat_spark.core.compiled import Integer, compiled, inlined
 
 PADDING = 16  # bytes after the last string, so that a loop may read a little ahead
 CODE_POINTS = 0x110000
@@ -38,7 +39,7 @@ class Strings(NamedTuple):
 
 
 def decode(strings: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
-    """The code points of all the strings, with a 0 after each string, and where each string starts and the last ends."""
+    """The code points of all the strings, with a 0 after each, and where each string starts and the last ends."""
     data, bounds = Strings.of(strings)
     codes, starts = np.empty(len(data) + len(bounds), np.uint32), np.zeros(len(bounds), np.int64)
     _decode(data, windows(data, 8), bounds, codes, starts)
@@ -52,40 +53,46 @@ def _decode(data: np.ndarray, eights: np.ndarray, bounds: np.ndarray, codes: np.
     for string in range(len(bounds) - 1):
         at, end = np.int64(bounds[string]), np.int64(bounds[string + 1])
         while at < end:
-            lead = data[np.uint32(at)]
-            if not (eights[np.uint32(at)] & _HIGH_BITS | np.uint64(at + 8 > end)):
-                eight = eights[np.uint32(at)]
+            eight = eights[np.uint64(at)]
+            lead, second, third = np.uint8(eight), np.int64(eight) >> 8 & 0x3F, np.int64(eight) >> 16 & 0x3F
+            if lead & 0xF0 == 0xE0:
+                code, size = (lead & 0x0F) << 12 | second << 6 | third, 3
+            elif not eight & _HIGH_BITS and at + 8 <= end:
                 for offset in range(8):
-                    codes[count + offset] = np.uint8(eight >> np.uint64(8 * offset))
-                at, count = at + 8, count + 7
+                    codes[np.uint64(count + offset)] = np.uint8(eight >> np.uint64(8 * offset))
+                at, count = at + 8, count + 8
+                continue
             elif lead < 0x80:
-                codes[count] = lead
-                at += 1
+                code, size = lead & 0x7F, 1
             elif lead < 0xE0:
-                codes[count] = (lead & 0x1F) << 6 | data[at + 1] & 0x3F
-                at += 2
-            elif lead < 0xF0:
-                codes[count] = (lead & 0x0F) << 12 | (data[at + 1] & 0x3F) << 6 | data[at + 2] & 0x3F
-                at += 3
+                code, size = (lead & 0x1F) << 6 | second, 2
             else:
-                code = (lead & 7) << 18 | (data[at + 1] & 0x3F) << 12 | (data[at + 2] & 0x3F) << 6 | data[at + 3] & 0x3F
-                codes[count] = code if code < CODE_POINTS else 0
-                at += 4
+                code, size = (lead & 7) << 18 | second << 12 | third << 6 | data[at + 3] & 0x3F, 4
+                code = code if code < CODE_POINTS else 0
+            codes[np.uint64(count)] = code
+            at += size
             count += 1
         codes[count] = 0
         count += 1
         starts[string + 1] = count
 
 
-@inlined
-def encode(code: int) -> tuple[int, int]:
-    """A character's UTF-8 as one integer, first byte lowest, and its size. It compiles without a branch."""
+@functools.cache
+def encodings() -> np.ndarray:
+    """For each code point below 0x10000, its UTF-8 with the first byte lowest, and in the top byte its size."""
+    code = np.arange(0x10000, dtype=np.uint32)
     last, middle = 0x80 | code & 0x3F, 0x80 | code >> 6 & 0x3F
-    two = 0xC0 | code >> 6 | last << 8
-    three = 0xE0 | code >> 12 | middle << 8 | last << 16
-    four = 0xF0 | code >> 18 | (0x80 | code >> 12 & 0x3F) << 8 | middle << 16 | last << 24
-    packed = np.uint32(code if code < 0x80 else two if code < 0x800 else three if code < 0x10000 else four)
-    return packed, np.uint8(1 + (code >= 0x80) + (code >= 0x800) + (code >= 0x10000))  # type: ignore[return-value]
+    two, three = 0xC0 | code >> 6 | last << 8, 0xE0 | code >> 12 | middle << 8 | last << 16
+    return np.select([code < 0x80, code < 0x800], [code | 1 << 24, two | 2 << 24], three | 3 << 24)
+
+
+@inlined
+def encode(table: np.ndarray, code: Integer) -> tuple[np.uint32, np.uint64]:
+    """Four bytes that start with a character's UTF-8, and its size. `table` is `encodings()`."""
+    if code < 0x10000:
+        return table[code], np.uint64(table[code] >> 24)
+    sixes = code >> 18 | (code >> 12 & 0x3F) << 8 | (code >> 6 & 0x3F) << 16 | (code & 0x3F) << 24
+    return np.uint32(0x808080F0 | sixes), np.uint64(4)
 
 
 def windows(data: np.ndarray, size: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from textcat_spark.core.compiled import compiled
+from textcat_spark.core.compiled import Integer, compiled
 from textcat_spark.text import jieba_data
 from textcat_spark.text.characters import (
     BLANK,
@@ -17,7 +17,6 @@ from textcat_spark.text.characters import (
     GAP,
     GAP_CODE,
     HAN,
-    JOINER,
     MARK,
     PHRASE,
     RARE_HAN,
@@ -33,7 +32,7 @@ from textcat_spark.text.phrases import Phrases
 from textcat_spark.text.recipe import Recipe
 from textcat_spark.text.spans import places_in
 from textcat_spark.text.symbols import join_symbols
-from textcat_spark.text.utf8 import Strings, decode, encode, windows
+from textcat_spark.text.utf8 import Strings, decode, encode, encodings, windows
 
 
 class WordFinder:
@@ -43,15 +42,15 @@ class WordFinder:
         self._recipe = recipe
         self._alphabet = alphabet(recipe.rules, has_gaps=bool(recipe.remove))
         listed, banned = dict(recipe.user_dict), recipe.banned
-        chinese, self.listed_phrases = self._sort_out(list(listed))
+        chinese, self._phrases = self._sort_out(list(listed))
         banned_chinese, banned_phrases = self._sort_out(banned)
         # A banned word has to come out whole, or the segmenter might join a piece of it to its neighbour.
         self._entries = {word: None for word in banned_chinese if len(word) > 1} | {
             word: listed[word] for word in chinese
         }
-        self._listed = Phrases(self.listed_phrases) if self.listed_phrases else None
+        self._listed = Phrases(self._phrases) if self._phrases else None
         self._banned = Phrases(banned_chinese + banned_phrases) if banned_chinese or banned_phrases else None
-        self._has_spaced_phrase = any(" " in phrase for phrase in self.listed_phrases + banned_phrases)
+        self._has_spaced_phrase = any(" " in phrase for phrase in self._phrases + banned_phrases)
 
     def __call__(self, texts: pa.StringArray) -> tuple[Strings, np.ndarray]:
         """The words in order, among them each END and GAP; and the codes for character n-grams, with 0 at a break."""
@@ -84,19 +83,17 @@ class WordFinder:
 
     @functools.cached_property
     def _listed_and_mixed(self) -> Phrases:
-        return Phrases(
-            self.listed_phrases + list(map(self._alphabet.fold, jieba_data.mixed_words()["word"].to_pylist()))
-        )
+        return Phrases(self._phrases + list(map(self._alphabet.fold, jieba_data.mixed_words()["word"].to_pylist())))
 
     def _cut(self, text: Characters) -> np.ndarray:
         codes, kinds = text
         rules, has_chinese = self._recipe.rules, (kinds == HAN).any()
         phrases = self._listed_and_mixed if has_chinese and rules.joins_symbols else self._listed
-        starts = _mark_phrases(phrases, text) if phrases else []
+        starts = _mark_phrases(phrases, text) if phrases else np.empty(0, int)
         cuts = _cut_between_runs(kinds)
         cuts[starts] = True
         if rules.joins_symbols:
-            join_symbols(codes, kinds, np.flatnonzero(kinds == JOINER), cuts)
+            join_symbols(text, cuts)
         if has_chinese:
             cuts &= cut_chinese(codes, kinds == HAN, self.dictionary, load_hmm(rules.arithmetic))
         return cuts
@@ -161,30 +158,35 @@ def _pair_unspaced(text: Characters, cuts: np.ndarray) -> tuple[Characters, np.n
 
 
 def _spell(text: Characters, cuts: np.ndarray) -> Strings:
-    """The words in UTF-8. This uses up `text`."""
     words = Strings.room_for(len(cuts), 4 * len(cuts))
-    _encode_in_place(*text)
-    return words.first(_write_words(*text, cuts, windows(words.data, 4), words.bounds))
-
-
-@compiled
-def _encode_in_place(codes: np.ndarray, kinds: np.ndarray) -> None:
-    """Codes become UTF-8, and kinds its size, or 0 between words."""
-    for place in range(len(codes)):
-        codes[place], size = encode(codes[place])
-        kinds[place] = size if kinds[place] >= END else 0
+    is_spelt = text.kinds >= END
+    return words.first(
+        _write_words(
+            encodings(),
+            text.codes,
+            is_spelt.view(np.uint8),
+            (cuts & is_spelt).view(np.uint8),
+            windows(words.data, 4),
+            words.bounds,
+        )
+    )
 
 
 @compiled
 def _write_words(
-    encoded: np.ndarray, sizes: np.ndarray, cuts: np.ndarray, fours: np.ndarray, bounds: np.ndarray
-) -> int:
+    table: np.ndarray,
+    codes: np.ndarray,
+    is_spelt: np.ndarray,
+    starts: np.ndarray,
+    fours: np.ndarray,
+    bounds: np.ndarray,
+) -> Integer:
     """Returns the number of words. What lies between them is written too, and then written over."""
-    count = written = 0
-    for place in range(len(encoded)):
-        size, cut = sizes[place], cuts[place]
-        bounds[count], fours[written] = written, encoded[place]
-        count += cut & (size > 0)
-        written += size
+    count = written = np.uint64(0)
+    for place in range(len(codes)):
+        character, size = encode(table, codes[place])
+        bounds[count], fours[written] = written, character
+        count += starts[place]
+        written += size * is_spelt[place]
     bounds[count] = written
     return count
