@@ -51,10 +51,10 @@ def test_a_text_has_the_same_terms_in_any_batch(texts):
 
 
 def test_documents_keep_their_terms_across_slices():
-    texts = [" ".join(NEWS), "", *NEWS * 6, "丂" * 600]
+    texts = [" ".join(NEWS), "", *NEWS * 12, "丂" * 600]
     found = all_terms(texts, recipe())
     assert found[0] == [term for terms in found[2 : 2 + len(NEWS)] for term in terms]
-    assert found[2 : 2 + len(NEWS)] * 6 == found[2:-1]
+    assert found[2 : 2 + len(NEWS)] * 12 == found[2:-1]
     assert "".join(found[-1]) == texts[-1]
 
 

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -58,3 +60,18 @@ def test_blocks_are_bounded_in_bytes_and_documents(monkeypatch):
 def test_line_ends_do_not_change_a_text_hash():
     same, also, other = block.text_hashes(pa.array(["a b\nc", " a b\r\nc\n", "a b d"]))
     assert same == also == xxhash.xxh3_64_intdigest(b"a b\nc") != other
+
+
+def test_after_prepare_nothing_is_left_to_compile_or_load():
+    program = f"""
+import sys; sys.path = {sys.path!r}
+import numba, pyarrow as pa
+from recipes import NEWS, recipe
+from textcat_spark.text.block import blocks_of_texts, prepare
+how = recipe("酸汤鱼\\nnew york", stop="北京", remove="x", ngrams=True)
+prepare(how)
+numba.core.dispatcher.Dispatcher.compile = None
+for block in blocks_of_texts(pa.array([*NEWS, "<b>C++ &amp; 乾隆 ラーメン🙂"]), how):
+    block.vectors(block.terms[:5])
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -44,6 +44,7 @@ def test_an_entity_may_have_any_number_of_digits():
         ([r"(?s)^.*?\n\n"], "header\n\nbody\n\nend", "body end"),
         ([r"记者\w+"], "记者王小明，下雨", "下雨"),
         ([r"[\u4e00-\u9fa5\s]+\Z"], "北京 ok 上海　天气", "北京 ok"),
+        (["two", "one.*three", "five.*"], "zero one two three four five two", "zero four"),
         (["x*"], "box cat", "bo cat"),
         (["(?i)ad"], "loADer", "lo er"),
     ],

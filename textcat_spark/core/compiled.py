@@ -51,9 +51,8 @@ def compiled(function: F) -> F:
 
 def inlined(function: F) -> F:
     """A step that only compiled functions call, and that makes no array. It is quicker to compile and to call."""
-    dispatcher: Any = numba.njit(**_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False})(
-        function
-    )
+    options: dict[str, Any] = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
+    dispatcher: Any = numba.njit(**_OPTIONS, **options)(function)
     return dispatcher
 
 

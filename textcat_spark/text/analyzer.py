@@ -19,8 +19,8 @@ from textcat_spark.text.recipe import Recipe
 from textcat_spark.text.utf8 import Strings
 from textcat_spark.text.words import WordFinder
 
-# Per-character arrays of a slice this size stay in the processor's cache.
-_SLICE_BYTES = 1 << 18
+# Large enough to outweigh the calls that each slice costs, and small enough to keep its arrays near the processor.
+_SLICE_BYTES = 1 << 19
 _BYTES_PER_DISTINCT_WORD = 60  # a first guess, which spares a table most of its growing
 _MARKERS = Strings.of(pa.array([chr(END_CODE), chr(GAP_CODE)]))  # the first tokens of every stream
 

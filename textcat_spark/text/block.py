@@ -14,11 +14,12 @@ import pyarrow.compute as pc
 import xxhash
 from scipy import sparse
 
-from textcat_spark.core.arrays import positions, string_parts
+from textcat_spark.core.arrays import positions
 from textcat_spark.core.batching import evenly_sized
 from textcat_spark.text.analyzer import analyze
 from textcat_spark.text.numbering import Numbering, number_together
 from textcat_spark.text.recipe import Recipe
+from textcat_spark.text.utf8 import Strings, places_of
 
 # Larger blocks repeat fewer terms in their dictionaries; these bounds keep a worker near 500 MB.
 BLOCK_BYTES = 8 << 20
@@ -135,10 +136,10 @@ def _index_of(vocabulary: _Same) -> Numbering:
 
 def text_hashes(texts: pa.StringArray) -> np.ndarray:
     """XXH3-64 of the UTF-8 text without carriage returns and outer white space, which vary with the file."""
-    trimmed = pc.ascii_trim_whitespace(texts)
-    values = trimmed.cast(pa.binary()).to_numpy(zero_copy_only=False)
-    if (string_parts(trimmed)[0] == ord("\r")).any():
-        values = [value.replace(b"\r", b"") for value in values]
+    if len(returns := places_of("\r", texts)):
+        spans = np.stack([returns, returns + 1], axis=1)
+        texts = Strings.of(texts).replaced(spans, np.empty(0, np.uint8), np.zeros_like(spans)).to_arrow()
+    values = pc.ascii_trim_whitespace(texts).cast(pa.binary()).to_numpy(zero_copy_only=False)
     return np.fromiter(map(xxhash.xxh3_64_intdigest, values), np.uint64, len(texts))
 
 
@@ -157,5 +158,4 @@ def blocks_of_texts(texts: pa.StringArray, recipe: Recipe) -> Iterator[Block]:
 
 def prepare(recipe: Recipe) -> None:
     """Compile, or load, all the code that `recipe` needs, so that workers find it in the cache."""
-    texts = pa.array(["a &lt; b, 回覆"])
-    Block.from_texts(texts, pa.table({"label": pa.nulls(1)}), recipe)
+    next(blocks_of_texts(pa.array(["a &lt; b,\r\n回覆"]), recipe))

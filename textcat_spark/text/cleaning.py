@@ -1,4 +1,4 @@
-"""Take out what is not text: matches of --remove, HTML entities and HTML tags. Patterns run on RE2, in linear time."""
+"""Take out what is not text: matches of --remove, HTML entities and HTML tags. Patterns run on RE2."""
 
 import functools
 import html
@@ -13,10 +13,10 @@ from textcat_spark.core.compiled import compiled
 from textcat_spark.errors import UserError
 from textcat_spark.text.characters import GAP_MARK
 from textcat_spark.text.numbering import Numbering
-from textcat_spark.text.spans import places_in, sizes_of, spliced
-from textcat_spark.text.utf8 import PADDING, Strings
+from textcat_spark.text.spans import bounds_of, places_in, sizes_of
+from textcat_spark.text.utf8 import PADDING, Strings, places_of
 
-_MATCH_END = "\ufdd1"  # like GAP_MARK, a code point that Unicode leaves for a program's own use
+_MATCH_START, _MATCH_END = "\ufdd1\ufdd2"  # like GAP_MARK, code points that Unicode leaves to programs
 
 # RE2's shorthands are ASCII only, which is of no use on Chinese.
 _UNICODE_SETS = {"w": r"\pL\pM\pN_", "d": r"\p{Nd}", "s": r"\s\pZ"}
@@ -42,7 +42,7 @@ _MARKUP = [r"<!--.*?-->", r"<script[\s>].*?</script\s*>", r"<style[\s>].*?</styl
 
 _ESCAPED_AMPERSAND = re.compile("&(?:amp;)+")
 _LONG_NUMBER = re.compile(r"&#0*([0-9]{1,8})[0-9]*")  # eight digits are already beyond Unicode
-_AMPERSAND, _SEMICOLON, _LETTER_A, _LETTER_M, _LETTER_P = b"&;amp"
+_SEMICOLON, _LETTER_A, _LETTER_M, _LETTER_P = b";amp"
 _IN_ENTITY = np.array([re.fullmatch(b"[#;0-9A-Za-z]", bytes([byte])) is not None for byte in range(256)])
 
 
@@ -59,9 +59,10 @@ def check_pattern(pattern: str) -> str:
 
 def remove_matches(texts: pa.StringArray, pattern: str) -> pa.StringArray:
     """Leave a gap for each match that is not empty."""
-    marked = pc.replace_substring_regex(texts, _ESCAPE_OR_SET.sub(_for_re2, pattern), rf"{GAP_MARK}\0{_MATCH_END}")
-    marked = pc.replace_substring(marked, GAP_MARK + _MATCH_END, "")
-    return pc.replace_substring_regex(marked, f"{GAP_MARK}[^{GAP_MARK}{_MATCH_END}]*{_MATCH_END}", GAP_MARK)
+    pattern = _ESCAPE_OR_SET.sub(_for_re2, pattern)
+    marked = pc.replace_substring_regex(texts, pattern, rf"{_MATCH_START}\0{_MATCH_END}")
+    marked = pc.replace_substring(marked, _MATCH_START + _MATCH_END, "")
+    return pc.replace_substring_regex(marked, f"{_MATCH_START}[^{_MATCH_START}{_MATCH_END}]*{_MATCH_END}", GAP_MARK)
 
 
 def _for_re2(match: re.Match[str], in_set: bool = False) -> str:
@@ -81,7 +82,7 @@ def _for_re2(match: re.Match[str], in_set: bool = False) -> str:
 def strip_tags(texts: pa.StringArray) -> pa.StringArray:
     """Leave a space for each tag, comment, script and style sheet."""
     data, bounds = string_parts(texts)
-    brackets = np.flatnonzero(data == ord("<"))
+    brackets = places_of("<", texts)
     # Trying each bracket where it stands is far quicker than searching whole documents.
     pieces = Strings(data, np.append(brackets, len(data)).astype(np.uint32)).to_arrow()
     opens_markup = pc.match_substring_regex(pieces, f"(?i)^(?:<!--|{_TAG})").to_numpy(False) if len(pieces) else []
@@ -105,23 +106,17 @@ def unescape(text: str) -> str:
 
 def unescape_all(texts: pa.StringArray) -> pa.StringArray:
     """`unescape`, which is called once for each distinct entity."""
-    starts = np.flatnonzero(string_parts(texts)[0] == _AMPERSAND)
+    starts = places_of("&", texts)
     if not len(starts):
         return texts
     data, bounds = Strings.of(texts)
     entities = np.stack([starts, starts + 1], axis=1)
     _find_entity_ends(data, bounds, entities)
-    sizes = sizes_of(entities)
     names = Numbering()
-    numbers = names.add(Strings(np.pad(data[places_in(*entities.T)], (0, PADDING)), _bounds_of(sizes)))
+    numbers = names.add(Strings(np.pad(data[places_in(*entities.T)], (0, PADDING)), bounds_of(sizes_of(entities))))
     meanings = Strings.of(pa.array(map(unescape, names.strings.to_pylist()), pa.string()))
     replacements = np.stack([meanings.bounds[numbers], meanings.bounds[numbers + 1]], axis=1, dtype=np.int64)
-    moved = bounds + _bounds_of(sizes_of(replacements) - sizes)[np.searchsorted(starts, bounds)]
-    return Strings(spliced(data, entities, meanings.data, replacements), moved).to_arrow()
-
-
-def _bounds_of(sizes: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], sizes.cumsum()]).astype(np.uint32)
+    return Strings(data, bounds).replaced(entities, meanings.data, replacements).to_arrow()
 
 
 @compiled

@@ -15,7 +15,7 @@ _LENGTHS: Any = np.arange(1, 5)
 _ONE, _TWO, _THREE, _FOUR = _LENGTHS  # Numba would compile a step anew for each literal
 SHORT = 4  # nearly all words are this short. The lattice's one further row shows where a longer word may start
 IMPOSSIBLE = -np.inf
-_FLOORS = np.array([IMPOSSIBLE, 0.0])
+_FLOORS = np.array([IMPOSSIBLE, 0.0])  # the larger of a score and one of these is a choice made without a branch
 _PREFIX = np.dtype([("place", np.uint32), ("node", np.uint32), ("bit", np.uint32)])  # its next child's bit
 
 
@@ -103,11 +103,11 @@ def find_route(
                     best, length = score, size
                 node, size = child(trie, node, codes[place + size]), size + 1
         single = log_frequencies[lattice[0, place]]
-        if (single == IMPOSSIBLE) & (best == IMPOSSIBLE) & (codes[place] != 0):
-            single = 0.0
+        floor = _FLOORS[np.uint8((best == IMPOSSIBLE) & (codes[place] != 0))]
+        single = single if single > floor else floor
         best, length = _longer(single - log_total + after1, _ONE, best, length)
         # A clause ends with score 0, as in jieba, so that ties round the same way.
-        floor, length = _FLOORS[np.uint8(codes[place] == 0)], length if codes[place] else 1
+        floor, length = _FLOORS[np.uint8(codes[place] == 0)], 1 + (length - 1) * (codes[place] != 0)
         best = best if best > floor else floor
         scores[place], lengths[place] = best, length
         after1, after2, after3, after4 = best, after1, after2, after3

@@ -15,6 +15,10 @@ def sizes_of(spans: np.ndarray) -> np.ndarray:
     return spans[:, 1] - spans[:, 0]
 
 
+def bounds_of(sizes: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], sizes.cumsum()]).astype(np.uint32)
+
+
 def spliced(values: np.ndarray, old: np.ndarray, replacements: np.ndarray, new: np.ndarray) -> np.ndarray:
     """`values`, with each span of `old` changed for its span of `new` in `replacements`."""
     growth = (sizes_of(new) - sizes_of(old)).sum()

@@ -8,9 +8,11 @@ import pyarrow as pa
 
 from textcat_spark.core.arrays import string_parts
 from textcat_spark.core.compiled import Integer, compiled, inlined
+from textcat_spark.text.spans import bounds_of, sizes_of, spliced
 
 PADDING = 16  # bytes after the last string, so that a loop may read a little ahead
 CODE_POINTS = 0x110000
+_STRETCH = 128
 _HIGH_BITS = np.uint64(0x8080808080808080)  # eight bytes without them are ASCII
 
 
@@ -34,6 +36,11 @@ class Strings(NamedTuple):
     def first(self, count: int) -> "Strings":
         return Strings(self.data, self.bounds[: count + 1])
 
+    def replaced(self, old: np.ndarray, replacements: np.ndarray, new: np.ndarray) -> "Strings":
+        """As `spliced`. No span may reach from one string into the next."""
+        moved = self.bounds + bounds_of(sizes_of(new) - sizes_of(old))[np.searchsorted(old[:, 0], self.bounds)]
+        return Strings(spliced(self.data, old, replacements, new), moved)
+
     def to_arrow(self) -> pa.StringArray:
         return pa.StringArray.from_buffers(len(self.bounds) - 1, pa.py_buffer(self.bounds), pa.py_buffer(self.data))
 
@@ -49,6 +56,7 @@ def decode(strings: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
 @compiled
 def _decode(data: np.ndarray, eights: np.ndarray, bounds: np.ndarray, codes: np.ndarray, starts: np.ndarray) -> None:
     """Bytes that are not UTF-8 give wrong characters, but never a code beyond Unicode's."""
+    code: Integer
     count = 0
     for string in range(len(bounds) - 1):
         at, end = np.int64(bounds[string]), np.int64(bounds[string + 1])
@@ -75,6 +83,28 @@ def _decode(data: np.ndarray, eights: np.ndarray, bounds: np.ndarray, codes: np.
         codes[count] = 0
         count += 1
         starts[string + 1] = count
+
+
+def places_of(character: str, strings: pa.StringArray) -> np.ndarray:
+    """Where an ASCII character stands in the strings' bytes."""
+    data = string_parts(strings)[0]
+    data.flags.writeable = False  # as some of Arrow's buffers are: one compiled function then serves all
+    places = np.empty(len(data), np.int64)
+    return places[: _find_byte(data, ord(character), places)]
+
+
+@compiled
+def _find_byte(data: np.ndarray, byte: int, places: np.ndarray) -> int:
+    """Most stretches lack the byte, which the processor sees for a whole stretch at once."""
+    count = 0
+    for start in range(0, len(data), _STRETCH):
+        stretch, found = data[start : start + _STRETCH], False
+        for offset in range(len(stretch)):
+            found |= stretch[offset] == np.uint8(byte)
+        for offset in range(len(stretch) * found):
+            places[np.uint64(count)] = start + offset
+            count += stretch[offset] == byte
+    return count
 
 
 @functools.cache

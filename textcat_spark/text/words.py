@@ -45,9 +45,8 @@ class WordFinder:
         chinese, self._phrases = self._sort_out(list(listed))
         banned_chinese, banned_phrases = self._sort_out(banned)
         # A banned word has to come out whole, or the segmenter might join a piece of it to its neighbour.
-        self._entries = {word: None for word in banned_chinese if len(word) > 1} | {
-            word: listed[word] for word in chinese
-        }
+        whole: dict[str, int | None] = {word: None for word in banned_chinese if len(word) > 1}
+        self._entries = whole | {word: listed[word] for word in chinese}
         self._listed = Phrases(self._phrases) if self._phrases else None
         self._banned = Phrases(banned_chinese + banned_phrases) if banned_chinese or banned_phrases else None
         self._has_spaced_phrase = any(" " in phrase for phrase in self._phrases + banned_phrases)
