@@ -4,10 +4,10 @@ The text is counted once for each fold. With the vectoriser in the pipeline, all
 """
 
 import json
+from multiprocessing import Pool
 
 import numpy as np
 import pyarrow.parquet as pq
-from joblib import Parallel, delayed
 from scipy import sparse
 from scipy.special import rel_entr
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
@@ -68,10 +68,12 @@ def search_fold(training: list[str], test: list[str], classes: np.ndarray) -> np
 def main() -> None:
     documents = pq.read_table(common.parser(__doc__).parse_args().input)
     texts, classes = documents["text"].to_numpy(), np.unique(documents["label"].to_pylist(), return_inverse=True)[1]
-    accuracies = Parallel(common.CORES)(
-        delayed(search_fold)(texts[training].tolist(), texts[test].tolist(), classes[np.append(training, test)])
+    folds = [
+        (texts[training].tolist(), texts[test].tolist(), classes[np.append(training, test)])
         for training, test in StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(texts, classes)
-    )
+    ]
+    with Pool(common.CORES) as pool:
+        accuracies = pool.starmap(search_fold, folds, 1)
     print(json.dumps({"accuracy": np.mean(accuracies, axis=0).max()}))
 
 
