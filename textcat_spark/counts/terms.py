@@ -10,6 +10,8 @@ from textcat_spark.core.arrays import encode, mix, positions, row_numbers, strin
 from textcat_spark.core.parts import Parts, pieces_of
 from textcat_spark.counts.cells import block_cells, sum_rows
 from textcat_spark.text.block import Block
+from textcat_spark.text.numbering import Numbering
+from textcat_spark.text.utf8 import Strings
 
 STATISTICS = ("df", "tf", "tf_squares")
 _TERM_BYTES = 16  # in the sum, for each term of a block's dictionary: most are in several blocks
@@ -63,12 +65,12 @@ class TermCounts:
     def add(tables: list["TermCounts"]) -> "TermCounts":
         if len(tables) == 1:
             return tables[0]
-        terms, numbers = encode([table.terms for table in tables])
-        own = np.split(numbers, np.cumsum([len(table) for table in tables[:-1]]))
-        return TermCounts(terms, sum_rows([table.cells for table in tables], own, len(terms)))
+        terms = Numbering(2 * max(map(len, tables)))
+        numbers = [terms.add(Strings.of(table.terms)) for table in tables]
+        return TermCounts(terms.strings, sum_rows([table.cells for table in tables], numbers, len(terms)))
 
     def __getstate__(self) -> tuple:
-        """In the narrowest unsigned integers, which nearly halves the shuffle."""
+        """In the narrowest unsigned integers, to keep the shuffle small."""
         parts = self.cells.data, self.cells.indices, self.cells.indptr
         return self.terms, self.cells.shape, [part.astype(np.min_scalar_type(part.max(initial=0))) for part in parts]
 
