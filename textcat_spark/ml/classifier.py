@@ -19,7 +19,7 @@ from textcat_spark.runs.files import Reader, Writer
 from textcat_spark.runs.model_files import read_model, read_recipe, write_model
 from textcat_spark.settings import FitSettings, ReductionSettings, SelectionSettings, TextSettings, TrainSettings
 from textcat_spark.text.recipe import Recipe
-from textcat_spark.training.fit import train_model
+from textcat_spark.training.fit import choose_model, fit_model
 
 
 class _Columns(Stage, HasPredictionCol, HasProbabilityCol):
@@ -38,14 +38,14 @@ class TextClassifier(_Columns, ml.Estimator, HasLabelCol):
         settings = TrainSettings.parse(self.given_settings() | implied)
         with Work() as work:
             text, training = read_training(work, documents, settings, may_add_ngrams=True)
-            trained = train_model(work, training, settings)
-            fitted = trained.model.in_memory()
+            choice = choose_model(work, training, settings)
+            fitted = fit_model(choice).in_memory()
         model = TextClassifierModel(
             inputCol=self.getInputCol(),
             predictionCol=self.getPredictionCol(),
             probabilityCol=self.getProbabilityCol(),
             labelType=column_type(dataset, self.getLabelCol()).simpleString(),
-            chosen=chosen_settings(trained, text),
+            chosen=chosen_settings(choice, text),
         )
         model._recipe, model._model = text.recipe, fitted
         return model

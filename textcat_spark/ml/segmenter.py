@@ -8,12 +8,12 @@ from pyspark.ml.param.shared import HasOutputCol
 from pyspark.sql import DataFrame
 from pyspark.sql.types import ArrayType, StringType
 
-from textcat_spark.corpus import read_text
 from textcat_spark.ml.columns import arrow_function, text_of
 from textcat_spark.ml.stage import Stage, with_settings
 from textcat_spark.runs.files import Reader, Writer
 from textcat_spark.runs.model_files import read_recipe
 from textcat_spark.settings import TextSettings
+from textcat_spark.storage.decoding import read_text
 from textcat_spark.text.analyzer import analyze
 from textcat_spark.text.recipe import Recipe
 

@@ -12,6 +12,7 @@ from textcat_spark.pipeline.outputs import write_predictions
 from textcat_spark.runs.history import read_run
 from textcat_spark.runs.model_files import read_model, recipe_of
 from textcat_spark.runs.run import Run
+from textcat_spark.text.block import prepare
 from textcat_spark.text.recipe import Recipe
 from textcat_spark.training.learner import Labelled
 
@@ -21,6 +22,7 @@ def open_trained(work: Work, path: str | os.PathLike[str]) -> tuple[Run, Recipe,
     if not trained[0].manifest["passed"]:
         work.note(f"{trained[0].folder} did not pass its gates, and is used only because it was named.")
     work.explain_failures_by(trained[0].fault)
+    prepare(trained[1])  # while Spark starts
     return trained
 
 

@@ -18,7 +18,7 @@ from textcat_spark.pipeline.recipes import TextChoice
 from textcat_spark.pipeline.sources import Sources
 from textcat_spark.runs.run import FORMAT, FORMAT_VERSION, Run
 from textcat_spark.settings import FitSettings, Settings
-from textcat_spark.training.fit import Selection, Trained
+from textcat_spark.training.fit import Choice, Selection
 
 TOP_TERMS_PER_CLASS = 12
 Manifest = dict[str, Any]
@@ -34,7 +34,7 @@ class Results:
     text: TextChoice | None = None
     classes: Classes | None = None
     selection: Selection | None = None
-    trained: Trained | None = None
+    choice: Choice | None = None
     model_run: Run | None = None  # the trained run that was used
     predicted: dict[str, Any] | None = None
     evaluation: Evaluation | None = None
@@ -43,7 +43,7 @@ class Results:
 
 def make_manifest(command: str, run_id: str, settings: Settings, work: Work, results: Results) -> Manifest:
     failure = results.evaluation and results.evaluation.failed_gate
-    resolved = settings.model_dump() | _resolved_settings(results.text, results.selection, results.trained)
+    resolved = settings.model_dump() | _resolved_settings(results.text, results.selection, results.choice)
     manifest: Manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "release": version("textcat-spark")}
     manifest |= {"command": command, "run_id": run_id, "passed": not failure, "settings": resolved}
     manifest |= {"notes": work.notes, "stages": work.seconds} | _reading(results.sources, results.records)
@@ -61,8 +61,8 @@ def make_manifest(command: str, run_id: str, settings: Settings, work: Work, res
         manifest["classes"] = results.classes.as_dict()
     if results.selection:
         manifest |= _terms(results.selection)
-    if results.trained and results.text:
-        tuning, manifest["chosen"] = results.trained.tuning, chosen_settings(results.trained, results.text)
+    if results.choice and results.text:
+        tuning, manifest["chosen"] = results.choice.tuning, chosen_settings(results.choice, results.text)
         manifest["validation"] = {"documents": tuning.validated, "curves": tuning.curves if tuning.chosen else []}
     if run := results.model_run:
         manifest["model"] = {"path": run.path, "run_id": run.run_id, "predicted": run.manifest["predicted"]}
@@ -74,13 +74,13 @@ def make_manifest(command: str, run_id: str, settings: Settings, work: Work, res
     return manifest
 
 
-def chosen_settings(trained: Trained, text: TextChoice) -> Manifest:
-    resolved = _resolved_settings(text, trained.selection, trained)
-    return {name: resolved[name] for name in trained.tuning.chosen + ["ngrams"] * text.tried_ngrams}
+def chosen_settings(choice: Choice, text: TextChoice) -> Manifest:
+    resolved = _resolved_settings(text, choice.selection, choice)
+    return {name: resolved[name] for name in choice.tuning.chosen + ["ngrams"] * text.tried_ngrams}
 
 
-def _resolved_settings(text: TextChoice | None, selection: Selection | None, trained: Trained | None) -> Manifest:
-    resolved = trained.tuning.trial.settings.model_dump() if trained else {}
+def _resolved_settings(text: TextChoice | None, selection: Selection | None, choice: Choice | None) -> Manifest:
+    resolved = choice.tuning.trial.settings.model_dump() if choice else {}
     if selection:
         resolved |= {"method": selection.method, "top_k": selection.top_k}
     return resolved | (text.settings if text else {})

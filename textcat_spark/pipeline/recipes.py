@@ -4,14 +4,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from textcat_spark.corpus import read_text
 from textcat_spark.errors import DamagedRun, UserError
 from textcat_spark.pipeline.sources import Sources
 from textcat_spark.runs.history import Note, in_order, siblings
 from textcat_spark.runs.model_files import recipe_of
 from textcat_spark.runs.run import Run
 from textcat_spark.settings import TextSettings, TrainSettings, flag
+from textcat_spark.storage.decoding import read_text
 from textcat_spark.storage.locations import Location
+from textcat_spark.text.block import prepare
 from textcat_spark.text.recipe import Recipe
 from textcat_spark.training.ngrams import ngrams_help
 from textcat_spark.training.tuning import Space
@@ -26,6 +27,7 @@ class TextChoice:
 
 def given_text(settings: TextSettings) -> TextChoice:
     recipe = Recipe.from_settings(settings, read_text)
+    prepare(recipe)  # while Spark starts
     return TextChoice(recipe, {"ngrams": recipe.ngrams})
 
 

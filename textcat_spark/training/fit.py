@@ -42,19 +42,15 @@ class Selection:
 
 
 @dataclass(frozen=True)
-class Trained:
+class Choice:
+    """The terms and the settings to fit with."""
+
+    learner: Learner
     selection: Selection
     tuning: Tuning
-    model: Model
 
 
-def train_model(
-    work: Work,
-    documents: Labelled,
-    settings: TrainSettings,
-    given: GivenTerms | None = None,
-    mllib_uri: str | None = None,
-) -> Trained:
+def choose_model(work: Work, documents: Labelled, settings: TrainSettings, given: GivenTerms | None = None) -> Choice:
     with work.stage("count"):
         learner = count_for_learning(documents, settings, work)
     fixed = None
@@ -71,11 +67,13 @@ def train_model(
             selection = select_terms(learner.selector, settings, trial.method, trial.top_k)
         if "top_k" in tuning.chosen:  # a size beyond the number of candidates would only puzzle
             selection = replace(selection, top_k=len(selection.vocabulary))
-    selection = reduce_selection(work, learner, selection, settings)
-    with work.stage("fit"):
-        how = partial(fit_classifier, save_at=mllib_uri)
-        model = learner.fit(selection.vocabulary, trial.classifier, trial.settings, how)
-    return Trained(selection, tuning, replace(model, calibration=tuning.calibration))
+    return Choice(learner, reduce_selection(work, learner, selection, settings), tuning)
+
+
+def fit_model(choice: Choice, mllib_uri: str | None = None) -> Model:
+    trial, how = choice.tuning.trial, partial(fit_classifier, save_at=mllib_uri)
+    model = choice.learner.fit(choice.selection.vocabulary, trial.classifier, trial.settings, how)
+    return replace(model, calibration=choice.tuning.calibration)
 
 
 def select_terms(selector: Selector, settings: SelectionSettings, method: str = "chi", top_k: int = 5000) -> Selection:
