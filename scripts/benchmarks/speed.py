@@ -8,6 +8,7 @@ import operator
 import os
 import shutil
 import statistics
+import subprocess
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -54,14 +55,14 @@ class Workload:
 QUICK_PEERS = ("fasttext", "scikit-learn")
 WORKLOADS = {
     "sample": Workload("sample", ("first-run", "no-flags", "earlier-release")),
-    "chinese-200mb": Workload("chinese-200mb", (PRODUCT, *QUICK_PEERS), ("tuned-mllib",)),
-    "english-1gb": Workload("english-1gb", (PRODUCT, *QUICK_PEERS), ("tuned-mllib",)),
-    "titles-5m": Workload("titles-5m", (PRODUCT, *QUICK_PEERS), ("tuned-mllib",)),
+    "chinese-200mb": Workload("chinese-200mb", (PRODUCT, *QUICK_PEERS)),
+    "english-1gb": Workload("english-1gb", (PRODUCT, "scikit-learn"), ("fasttext",)),
+    "titles-5m": Workload("titles-5m", (PRODUCT, "scikit-learn"), ("fasttext",)),
     "predict-1gb": Workload("chinese-1gb", (PRODUCT, "tuned-mllib"), predict=True),
     "chinese-1gb": Workload(
         "chinese-1gb",
-        (PRODUCT, "spark-submit", "python", *QUICK_PEERS, "ngrams", "no-flags", "tuned-mllib"),
-        ("stock-mllib",),
+        (PRODUCT, "spark-submit", "fasttext", "ngrams", "tuned-mllib"),
+        ("scikit-learn", "no-flags", "python", "stock-mllib"),
     ),
     "chinese-10gb": Workload("chinese-10gb", once=(PRODUCT,)),
     "one-core-1gb": Workload("chinese-1gb", once=(PRODUCT,), cores=1),
@@ -95,7 +96,17 @@ def train_command(runner: str, source: Path, output: Path, args: Namespace) -> l
         return [*environment, PROGRAMS / PRODUCT, "train", *arguments]
     if runner == "spark-submit":
         environment = ["env", f"PATH={PROGRAMS}{os.pathsep}{os.environ['PATH']}", "SPARK_LOCAL_IP=127.0.0.1"]
-        return [*environment, "spark-submit", ROOT / "jobs" / "train.py", *arguments, *FIXED]
+        job = ROOT / "jobs" / "train.py"
+        quick = subprocess.check_output([sys.executable, "-m", "textcat_spark.engine.jvm"], text=True).strip()
+        return [
+            *environment,
+            "spark-submit",
+            "--driver-java-options",
+            quick,
+            ROOT / "jobs" / "train.py",
+            *arguments,
+            *FIXED,
+        ]
     if runner == "python":
         program = f"import textcat_spark as tc; tc.train({str(source)!r}, {str(output)!r}, **{SETTINGS})"
         return [sys.executable, "-c", program]

@@ -1,9 +1,13 @@
 """What the commands make of their inputs together: remembered columns, and labels across files and runs."""
 
+import itertools
+import json
+import shutil
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from samples import SEGMENTED, TEXTBOOK, corpus, frame, manifest, parquet, stored_counts, table, verdicts
+from samples import ROOT, SEGMENTED, TEXTBOOK, corpus, frame, manifest, parquet, stored_counts, table, verdicts
 
 from textcat_spark import UserError, count, evaluate, predict, select, train
 from textcat_spark.cli import main
@@ -92,3 +96,27 @@ def test_text_that_a_count_run_already_holds_is_refused(spark, tmp_path):
     counted = count(frame(spark, corpus()), tmp_path / "counted", **SEGMENTED)
     with pytest.raises(UserError, match=r"texts of the text input are also in the run .*counted"):
         train([counted, frame(spark, corpus()[:50])], tmp_path / "run", **TEXTBOOK)
+
+
+def test_a_model_that_learnt_raw_mail_still_reads_it_raw(spark, tmp_path):
+    (tmp_path / "inbox").mkdir()
+    (tmp_path / "inbox" / "a.eml").write_text("X-Mailer: desk\nSubject: hello\n\nthe body")
+    old = shutil.copytree(ROOT / "tests" / "stored" / "format-1" / "nb", tmp_path / "old")
+    for inputs, raw in (([{"format": "folder"}], True), ([{"format": "tsv"}], False)):
+        (old / "manifest.json").write_text(json.dumps(manifest(old) | {"inputs": inputs}))
+        assert ("X-Mailer" in predict(old, tmp_path / "inbox", keep_columns="text").first().text) is raw
+
+
+def test_a_negation_outweighs_a_word_that_training_met_in_one_class(spark, tmp_path):
+    def rows(verbs):
+        fillers = itertools.product(["today", "again", "now"], repeat=2)
+        return [
+            (label, label, f"I {modal} {verb} it {' '.join(more)}")
+            for more in fillers
+            for label, modal in (("no", "can't"), ("yes", "can"))
+            for verb in verbs[label]
+        ]
+
+    usual = ["open", "use", "trust", "sell"]
+    training, tests = rows({"no": [*usual, "finish"], "yes": usual}), rows({"no": ["use"], "yes": ["finish"]})
+    assert train(frame(spark, training), tmp_path / "run", test=frame(spark, tests)).metrics["accuracy"] == 1

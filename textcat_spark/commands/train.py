@@ -8,6 +8,7 @@ import pyarrow as pa
 from textcat_spark.classifiers import find_classifier
 from textcat_spark.config import Config
 from textcat_spark.engine.mllib import warming_up
+from textcat_spark.engine.rdd import beside
 from textcat_spark.errors import UserError
 from textcat_spark.pipeline.dataset import Dataset, read_dataset
 from textcat_spark.pipeline.job import Job, Path
@@ -52,7 +53,7 @@ def train(data: Inputs, output: Path, *, test: Inputs | None = None, config: Con
             dataset = read_dataset(job, sources, text.recipe, settings, settings.test_fraction)
         choice, writer = choose_model(job, dataset.training, settings, given), job.writer
         selection = choice.selection
-        tables = job.beside(lambda: _write_tables(writer, dataset, selection))
+        tables = job.enter_context(beside(lambda _: _write_tables(writer, dataset, selection)))
         with job.stage("fit"):
             model = fit_model(choice, (writer.folder / "model" / "mllib").uri)
         with job.stage("evaluate"):

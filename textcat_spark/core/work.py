@@ -4,13 +4,10 @@ import logging
 import re
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from textcat_spark.errors import GateError, UserError, printable
-
-T = TypeVar("T")
 
 log = logging.getLogger("textcat_spark")
 
@@ -35,10 +32,6 @@ class Work(ExitStack):
             for cause in filter(None, (check() for check in self._checks)):
                 raise cause from None
         return False
-
-    def beside(self, task: Callable[[], T]) -> Future[T]:
-        """Start what can use the cores while the next stages wait. The work does not end before it has."""
-        return self.enter_context(ThreadPoolExecutor(1)).submit(task)
 
     def check_input(self, path: str) -> None:
         """Refuse a folder of text that this work cannot safely read."""

@@ -15,12 +15,14 @@ class TrainedOn:
 
     tables: tuple[Mapping[str, Any], ...] = ()  # the entries of its manifest's `inputs` that have columns
     classes: frozenset[str] = frozenset()
+    raw_mail: bool = False  # whether .eml files were taken as they are
 
     @staticmethod
     def of(inputs: Iterable[Mapping[str, Any]], classes: Iterable[str]) -> "TrainedOn":
         """A count run's entry holds that run's own entries as `inputs`."""
         entries = [entry for each in inputs for entry in each.get("inputs", [each])]
-        return TrainedOn(tuple(entry for entry in entries if entry.get("text_column")), frozenset(classes))
+        tables = tuple(entry for entry in entries if entry.get("text_column"))
+        return TrainedOn(tables, frozenset(classes), any(entry.get("raw_mail") for entry in entries))
 
     @property
     def label_names(self) -> list[str]:

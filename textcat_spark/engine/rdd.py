@@ -4,8 +4,10 @@ import functools
 import gc
 import itertools
 import pickle
+import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -155,6 +157,26 @@ def from_frame(frame: DataFrame) -> Parts[pa.RecordBatch]:
 def spread(items: list[T]) -> Parts[T]:
     """A task for each item."""
     return SparkParts(session().sparkContext.parallelize(items, len(items)))
+
+
+@contextmanager
+def beside(task: Callable[[ExitStack], T]) -> Iterator[Future[T]]:
+    """Run `task` in the gaps that the caller's jobs leave. It gets a stack for its caches. A failure here stops it."""
+    context, tag = session().sparkContext, uuid.uuid4().hex
+    inherited = {key: context.getLocalProperty(key) for key in ("spark.jobGroup.id", "spark.scheduler.pool")}
+
+    def tagged(caches: ExitStack) -> T:
+        for key, value in inherited.items():
+            context.setLocalProperty(key, value)  # type: ignore[arg-type]
+        context.addJobTag(tag)
+        return task(caches)
+
+    with ExitStack() as caches, ThreadPoolExecutor(1) as background:
+        try:
+            yield background.submit(tagged, caches)
+        except BaseException:
+            context.cancelJobsWithTag(tag)
+            raise
 
 
 class _ByPartition(AccumulatorParam):

@@ -51,6 +51,7 @@ LOCAL_DEFAULTS = {
 }
 # Spark 3.5 bounds Arrow batches in rows alone. This many of the largest documents stay under Arrow's 2 GiB.
 ROWS_PER_BATCH_ON_SPARK_3 = 120
+LOCAL_ATTEMPTS = 3  # at each task; plain local mode would give up at the first passing read error
 
 _START: ContextVar[Callable[[], SparkSession]] = ContextVar("how Spark starts")
 
@@ -135,8 +136,8 @@ def _prepare(settings: SparkSettings, log: Path | None = None) -> SparkConf:
     conf = SparkConf()
     if not submitted():
         conf.set("spark.ui.showConsoleProgress", "false")  # Spark takes any Python parent for its shell
-        if settings.master:
-            conf.setMaster(settings.master)
+        if settings.master or conf.get("spark.master") in (None, "local[*]"):
+            conf.setMaster(settings.master or f"local[*,{LOCAL_ATTEMPTS}]")
     defaults = dict(DEFAULTS)
     master = conf.get("spark.master") or "local[*]"
     if master.startswith("local"):

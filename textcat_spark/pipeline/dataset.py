@@ -3,7 +3,8 @@
 import functools
 import operator
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field, replace
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +15,7 @@ from textcat_spark.core.work import Work
 from textcat_spark.corpus import Spellings, check_labels, check_rejects, resolve_labels
 from textcat_spark.counts.census import Census, RecordCounts, usable
 from textcat_spark.counts.copies import count_copies
+from textcat_spark.engine.rdd import beside
 from textcat_spark.errors import UserError
 from textcat_spark.pipeline.sources import Sources, segment
 from textcat_spark.runs.blocks import read_blocks
@@ -33,7 +35,7 @@ class Dataset:
     records: RecordCounts
     training: Labelled
     testing: Labelled
-    copies: dict[str, int] = field(default_factory=dict)
+    copies: Future[dict[str, int]] | None = None
 
     def __add__(self, other: "Dataset") -> "Dataset":
         blocks, records = self.blocks.union(other.blocks), self.records + other.records
@@ -87,7 +89,8 @@ def read_dataset(
             raise UserError(
                 "The hold-out leaves under two classes to train on. Add documents, or pass --test-fraction 0."
             )
-    return replace(whole, copies=count_copies(whole.blocks.map(usable), whole.records.used))
+    copies = work.enter_context(beside(lambda _: count_copies(whole.blocks.map(usable), whole.records.used)))
+    return replace(whole, copies=copies)
 
 
 def _read(work: Work, sources: Sources, recipe: Recipe, is_test: IsTest, quotes: bool) -> Dataset:

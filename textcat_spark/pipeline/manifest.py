@@ -51,7 +51,7 @@ def make_manifest(command: str, run_id: str, settings: Settings, work: Work, res
         manifest["failed_gate"] = failure
     if dataset := results.dataset:
         training, testing = dataset.training.census, dataset.testing.census
-        manifest["documents"] |= dataset.copies
+        manifest["documents"] |= dataset.copies.result() if dataset.copies else {}
         if command in ("train", "compare"):
             manifest["documents"] |= {"training": training.documents, "test": testing.documents}
             manifest["test_inputs"] = results.sources.test.inputs if results.sources.test else []

@@ -37,6 +37,8 @@ def upgraded_manifest(manifest: dict[str, Any]) -> dict[str, Any] | None:
     added: dict[str, Any] = {"checksums": {}, "hash_table": "documents" if manifest.get("command") == "count" else None}
     if isinstance(settings := manifest.get("settings"), dict) and "stopwords" in settings:
         added["settings"] = _with_todays_text_settings(settings) | {"stopwords": [settings["stopwords"]]}
+    if isinstance(inputs := manifest.get("inputs"), list):
+        added["inputs"] = [entry | {"raw_mail": entry.get("format") == "folder"} for entry in inputs]
     return manifest | added
 
 

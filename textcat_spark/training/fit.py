@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from textcat_spark.core.work import Work
+from textcat_spark.engine.rdd import beside
 from textcat_spark.errors import UserError
 from textcat_spark.model.model import Model
 from textcat_spark.selection.roughset import Reduct
@@ -51,16 +52,19 @@ class Choice:
 
 
 def choose_model(work: Work, documents: Labelled, settings: TrainSettings, given: GivenTerms | None = None) -> Choice:
-    with work.stage("count"):
-        learner = count_for_learning(documents, settings, work)
+    counting = work.enter_context(beside(partial(count_for_learning, documents, settings)))
     fixed = None
     if given or settings.min_score is not None:  # the other settings are then chosen to suit these terms
+        with work.stage("count"):
+            selector = counting.result().selector
         with work.stage("select"):
-            fixed = _look_up(work, learner.selector, given) if given else select_terms(learner.selector, settings)
-    space = Space(settings, len(learner.classes), len(fixed.vocabulary) if fixed else None)
+            fixed = _look_up(work, selector, given) if given else select_terms(selector, settings)
+    space = Space(settings, len(documents.census.class_sizes), len(fixed.vocabulary) if fixed else None)
     with work.stage("choose settings" if space.open_settings else "calibrate"):
         share = sample_share(documents.census)
         tuning = tune(documents.blocks, documents.census, space, share, given.terms if given else None)
+    with work.stage("count"):
+        learner = counting.result()
     trial, selection = tuning.trial, fixed
     if selection is None:
         with work.stage("select"):

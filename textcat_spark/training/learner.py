@@ -5,14 +5,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from textcat_spark.classifiers.base import Classifier
 from textcat_spark.classifiers.naive_bayes import NaiveBayes, equivalent_rows
 from textcat_spark.classifiers.weighting import Weights
+from textcat_spark.core.arrays import one_hot, positions
 from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.parts import Parts
 from textcat_spark.counts.census import Census
-from textcat_spark.counts.terms import Classes, count_terms
+from textcat_spark.counts.terms import Classes, TermCounts, count_terms
 from textcat_spark.engine.mllib import WeightedRows, fit_naive_bayes
 from textcat_spark.errors import UserError
 from textcat_spark.model.model import Model
@@ -22,6 +24,7 @@ from textcat_spark.settings import FitSettings, ReductionSettings, ThresholdSett
 from textcat_spark.text.block import Block
 
 MAX_WEIGHTS = 100_000_000  # terms × classes
+PLAIN_WEIGHTINGS = {"tf": "tf", "binary": "df"}  # each with the statistic of the table that is its class sums
 
 Fit = Callable[[type[Classifier], TrainingSet, FitSettings], Classifier]
 
@@ -73,11 +76,25 @@ class Learner:
         self, vocabulary: Vocabulary, kind: type[Classifier], settings: FitSettings, how: Fit | None = None
     ) -> Model:
         weights, data = self.weighted(vocabulary, settings)
+        if how and kind is NaiveBayes and settings.weighting in PLAIN_WEIGHTINGS:  # saves a pass over the documents
+            data = replace(data, parts=self._class_sums(vocabulary.terms, PLAIN_WEIGHTINGS[settings.weighting]))
         if data.n_terms:
             classifier = how(kind, data, settings) if how else kind.fit(data, settings)
         else:  # every document will get the prior's answer
             classifier = NaiveBayes(np.zeros((0, data.n_classes)), np.zeros(data.n_classes))
         return Model(self.classes, vocabulary.terms, weights, classifier)
+
+    def _class_sums(self, terms: pa.StringArray, statistic: str) -> Parts[Examples]:
+        """A row for each class, which is all that naive Bayes needs of its documents."""
+        classes = np.arange(len(self.classes))
+
+        def sums(shard: TermCounts) -> Examples:
+            places = positions(shard.terms, terms)
+            held = np.flatnonzero(places >= 0)
+            vectors = shard.take(held).statistic(statistic).T @ one_hot(places[held], len(terms))
+            return Examples(vectors.tocsr(), classes, classes)
+
+        return self.selector.table.map(sums)
 
 
 def count_for_learning(documents: Labelled, thresholds: ThresholdSettings, caches: ExitStack) -> Learner:

@@ -26,7 +26,7 @@ from textcat_spark.model.metrics import Confusion, averages
 from textcat_spark.settings import TrainSettings
 from textcat_spark.text.block import Block
 from textcat_spark.training.folds import Experiment, Fold, Trial, open_fold
-from textcat_spark.training.learner import fit_settings
+from textcat_spark.training.learner import PLAIN_WEIGHTINGS, fit_settings
 from textcat_spark.training.splits import sample, stratified_folds
 
 FOLDS = 5
@@ -161,7 +161,12 @@ class _Search:
             self.figures[trial] = {name: figures[name] for name in ("accuracy", "macro_f1")}
             # Macro-F1 has half the say, so that accuracy is not bought by abandoning small classes.
             quality = (figures["accuracy"] + figures["macro_f1"]) / 2
-            if quality > self.quality:
+            # Of equals, plain counts win: with idf, a rare term can outweigh one that marks the class.
+            if (quality, _is_plain(point)) > (self.quality, _is_plain(self.best)):
                 self.best, self.quality, self.validated = point, quality, confusion.total()
                 self.scores = [piece[1:] for piece in pieces]
         return self.figures[trial]
+
+
+def _is_plain(point: Point) -> bool:
+    return point["weighting"] in PLAIN_WEIGHTINGS

@@ -81,7 +81,8 @@ class DocumentFiles:
     def _text(self, name: str, data: bytes | str) -> tuple[str, str | None]:
         if isinstance(data, str):
             return "", None
-        return _mail_text(data, self.request.decoder) if MAIL.search(name) else self.request.decoder.decode(data)
+        is_mail = MAIL.search(name) and not self.request.trained.raw_mail
+        return _mail_text(data, self.request.decoder) if is_mail else self.request.decoder.decode(data)
 
 
 def _mail_text(data: bytes, decoder: Decoder) -> tuple[str, str | None]:
