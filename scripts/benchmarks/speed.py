@@ -98,15 +98,7 @@ def train_command(runner: str, source: Path, output: Path, args: Namespace) -> l
         environment = ["env", f"PATH={PROGRAMS}{os.pathsep}{os.environ['PATH']}", "SPARK_LOCAL_IP=127.0.0.1"]
         job = ROOT / "jobs" / "train.py"
         quick = subprocess.check_output([sys.executable, "-m", "textcat_spark.engine.jvm"], text=True).strip()
-        return [
-            *environment,
-            "spark-submit",
-            "--driver-java-options",
-            quick,
-            ROOT / "jobs" / "train.py",
-            *arguments,
-            *FIXED,
-        ]
+        return [*environment, "spark-submit", "--driver-java-options", quick, job, *arguments, *FIXED]
     if runner == "python":
         program = f"import textcat_spark as tc; tc.train({str(source)!r}, {str(output)!r}, **{SETTINGS})"
         return [sys.executable, "-c", program]
