@@ -104,7 +104,7 @@ def test_the_repeats_of_a_feed_are_summed_with_a_note(spark, days, tmp_path):
 
 def test_leftovers_and_damaged_days_do_not_block_their_parent(days, tmp_path):
     parent, damaged = shutil.copytree(days, tmp_path / "counts"), ["emptied", "half", "lost"]
-    for number in range(9):
+    for number in range(40):
         (parent / f"00{number}").mkdir()
         (parent / f"00{number}" / "_SUCCESS").touch()
     for name in damaged:

@@ -38,8 +38,8 @@ def common_text(runs: list[Run]) -> TextChoice:
         both = f"{runs[0].folder} and {run.folder} were made with different"
         if "rules" in differences:
             raise UserError(
-                f"{both} rules for terms, by different releases. Count the newer one's text again with its --output"
-                " beside the older, to take those rules; or count all again under a new parent."
+                f"{both} rules for terms, by different releases. Give the text in place of a count run; or count it"
+                " again beside an older count run, to take its rules; or count all again under a new parent."
             )
         for name in differences:
             values = f"({_value(runs[0], name)} and {_value(run, name)})"

@@ -14,7 +14,7 @@ from textcat_spark.counts.terms import Classes, TermCounts, summed
 from textcat_spark.errors import UserError
 from textcat_spark.runs.blocks import read_hashes
 from textcat_spark.runs.files import StoredFile, read_large_table
-from textcat_spark.runs.history import Note, refuse_attempt, siblings
+from textcat_spark.runs.history import Note, holds_runs, refuse_attempt, siblings
 from textcat_spark.runs.run import Run, run_at
 from textcat_spark.storage.locations import locate
 
@@ -32,12 +32,11 @@ def count_runs(path: str, note: Note) -> list[Run]:
             )
         return [run]
     refuse_attempt(folder)
-    found = siblings(folder)
-    if not any(each.run or each.claims for each in found):
+    if not holds_runs(folder):
         return []
     runs: dict[str, Run] = {}
     faults, others = [], []
-    for each in sorted(found, key=lambda each: each.is_link):
+    for each in sorted(siblings(folder), key=lambda each: each.is_link):
         if each.command in ("count", None) and (fault := each.fault()):
             faults.append(fault)
         elif each.is_attempt:

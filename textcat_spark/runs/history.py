@@ -17,6 +17,7 @@ from textcat_spark.runs.run import Run, run_at
 from textcat_spark.storage.locations import Location, locate
 
 T = TypeVar("T")
+_PROBED = 16
 Note = Callable[[str], None]
 
 
@@ -64,6 +65,13 @@ def siblings(parent: Location) -> list[Sibling]:
     return [
         Sibling.at(entry.location, entry.is_link) for entry in parent.folders() if entry.location.name[0] not in "._"
     ]
+
+
+def holds_runs(parent: Location) -> bool:
+    """Judged by its last folders, by name and by time, because a corpus may have thousands."""
+    folders = [entry for entry in parent.folders() if entry.location.name[0] not in "._"]
+    latest = {*folders[-_PROBED:], *sorted(folders, key=lambda entry: entry.modified)[-_PROBED:]}
+    return any(each.run or each.claims for each in (Sibling.at(entry.location) for entry in latest))
 
 
 def in_order(found: list[Sibling], command: str) -> list[tuple[Sibling, Age]]:

@@ -97,8 +97,9 @@ class Location(ABC):
     def entries(self, prefix: str = "") -> list[Entry]:
         """What this folder holds under names that start so, by name; nothing if it is missing."""
 
+    @abstractmethod
     def folders(self) -> list[Entry]:
-        return [entry for entry in self.entries() if entry.is_folder]
+        """Its entries that are folders, without describing the files."""
 
     @abstractmethod
     def read(self, limit: int | None = None) -> bytes:
@@ -234,12 +235,18 @@ class HadoopPath(Location):
             return self._described(self.system.getFileStatus(self.java))
         return None
 
-    @java_errors_as_python()
     def entries(self, prefix: str = "") -> list[Entry]:
+        return self._entries(prefix, lambda status: True)
+
+    def folders(self) -> list[Entry]:
+        return self._entries("", lambda status: status.isDirectory())
+
+    @java_errors_as_python()
+    def _entries(self, prefix: str, wanted: Callable[[Any], bool]) -> list[Entry]:
         if not self.is_folder():
             return []
-        wanted = [jvm(session()).org.apache.hadoop.fs.GlobFilter(f"{prefix}*")] if prefix else []
-        statuses = self.system.listStatus(self.java, *wanted)
+        names = [jvm(session()).org.apache.hadoop.fs.GlobFilter(f"{prefix}*")] if prefix else []
+        statuses = filter(wanted, self.system.listStatus(self.java, *names))
         found = [(self / status.getPath().getName())._described(status) for status in statuses]
         return sorted(found, key=lambda entry: entry.location.path)
 
