@@ -22,7 +22,7 @@ from textcat_spark.text.recipe import Recipe
 from textcat_spark.text.utf8 import Strings, places_of
 
 # Larger blocks repeat fewer terms in their dictionaries; these bounds keep a worker near 500 MB.
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 24 << 20
 BLOCK_DOCUMENTS = 1 << 16
 
 
