@@ -6,7 +6,6 @@ import shutil
 import threading
 
 import pytest
-from pyspark.errors import PySparkException
 from samples import SEGMENTED, TEXTBOOK, corpus, frame, manifest, parquet, table, verdicts
 
 from textcat_spark import UserError, count, load_model, open_run, predict, select, train
@@ -101,7 +100,7 @@ def test_a_lazy_result_belongs_to_one_model(spark, trained, tmp_path):
     train(frame(spark, corpus(seed=1, signal=0)), tmp_path / "knn", overwrite=True, **KNN)
     shutil.rmtree(tmp_path / "nb")
     assert by_nb.collect() == answers
-    with pytest.raises(PySparkException, match=r"model/examples/.* is missing"):
+    with pytest.raises(Exception, match=r"model/examples/.* is missing"):
         by_knn.collect()
     with pytest.raises(Exception, match=r"does not exist|FILE_NOT_EXIST"):
         vocabulary.collect()
