@@ -50,8 +50,12 @@ class Decoder:
     def detect(self, data: bytes) -> str:
         if self.encoding:
             return _codec(self.encoding)
-        if not (evidence := data if _is_utf16(data) else _evidence(data)):
-            return "utf-8"
+        if not _is_utf16(data):  # asking costs more than segmenting, so not where only one candidate can be right
+            if "\ufffd" not in (as_utf8 := data.decode(errors="replace")):
+                return "utf-8"
+            if not self.legacy[1:] and is_garbled(as_utf8):
+                return self.legacy[0]
+        evidence = data if _is_utf16(data) else _evidence(data)
         found = chardet.detect(
             evidence,
             max_bytes=EVIDENCE_BYTES if self.legacy[1:] else UNICODE_EVIDENCE_BYTES,
@@ -106,8 +110,6 @@ def _is_utf16(data: bytes) -> bool:
 
 def _evidence(data: bytes) -> bytes:
     """The lines outside ASCII, less NUL bytes and the odd damaged line: either makes chardet rule out the truth."""
-    if data.isascii():
-        return b""
     data = LONG_ASCII.sub(rb"\1 ", data.replace(b"\0", b""))  # chardet looks only so far
     lines = [line for line in data.splitlines() if not line.isascii()]
     lines = lines[:: 1 + len(lines) // EVIDENCE_LINES]
