@@ -99,7 +99,7 @@ class Parts(ABC, Generic[T]):
             for bucket, rows in enumerate(np.split(order, np.bincount(homes).cumsum()[:-1])):
                 yield from ((bucket, piece) for piece in pieces_of(batch, rows, len(homes)))
 
-        dealt = self.map_partitions(lambda batches: _running_sums(batches, add, TASK_BYTES)).flat_map(deal)
+        dealt = self.map_partitions(lambda batches: _running_sums(batches, add, BUCKET_BYTES)).flat_map(deal)
         return dealt.shuffle(buckets, lambda _, pieces: next(_running_sums(pieces, add)))
 
     def gather(self, combine: Callable[[list[T]], U]) -> "Parts[U]":

@@ -14,7 +14,7 @@ from textcat_spark.text.numbering import Numbering
 from textcat_spark.text.utf8 import Strings
 
 STATISTICS = ("df", "tf", "tf_squares")
-_TERM_BYTES = 16  # in the sum, for each term of a block's dictionary: most are in several blocks
+_TERM_BYTES = 24  # in the sum, for each term of a block's dictionary: most are in several blocks
 
 
 @dataclass(frozen=True)

@@ -182,7 +182,7 @@ def _launch_jvm(settings: SparkSettings, log: Path | None) -> None:
     if settings.driver_memory:
         os.environ["SPARK_DRIVER_MEMORY"] = settings.driver_memory
     # The JVM only moves and spills data, so most of the machine is left to the Python workers.
-    heap = min(1024 + 512 * (os.cpu_count() or 1), psutil.virtual_memory().total // 3 >> 20)
+    heap = min(1024 + 256 * (os.cpu_count() or 1), psutil.virtual_memory().total // 3 >> 20)
     os.environ.setdefault("SPARK_DRIVER_MEMORY", f"{max(1024, heap)}m")
     os.environ["SPARK_SUBMIT_OPTS"] = f"{jvm.java_options()} {os.environ.get('SPARK_SUBMIT_OPTS', '')}"
     if not settings.master or settings.master.startswith("local"):
