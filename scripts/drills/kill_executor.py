@@ -45,7 +45,7 @@ def kill_during(stage: str, job: Job, cluster: Cluster) -> None:
 
 def lose_executors(job: Job, cluster: Cluster) -> None:
     kill_during("read and segment", job, cluster)  # where the document totals are taken
-    kill_during("count", job, cluster)
+    kill_during("choose settings", job, cluster)  # terms are counted beside it
     job.finish()
 
 
