@@ -74,3 +74,16 @@ def test_pickles_pass_between_rdds_and_frames(spark):
     assert [item for row in frame.collect() for item in load(bytes(row[0]))] == items
     column = spark.createDataFrame([(pickle.dumps(items),)], "items binary")
     assert internals.rdd_of_pickles(column).collect() == items
+
+
+def test_a_shuffle_deals_as_partition_by_does_and_holds_nothing_back(spark):
+    def numbered(_):
+        reused = []  # a value that waited for later ones would arrive changed
+        for number in range(20):
+            reused[:] = [number]
+            yield number % 3, reused
+
+    pairs = spark.sparkContext.range(1, numSlices=1).mapPartitions(numbered)
+    public = pairs.mapValues(list).partitionBy(4, int).values().glom().collect()
+    assert internals.shuffled(pairs, 4).glom().collect() == public
+    assert public[2] == [[number] for number in range(2, 20, 3)]

@@ -2,12 +2,13 @@
 
 import io
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from py4j.java_gateway import is_instance_of
 from pyspark import RDD, CPickleSerializer, SparkContext
 from pyspark.java_gateway import launch_gateway
+from pyspark.serializers import BatchedSerializer, pack_long
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas import types
 from pyspark.sql.types import StructType
@@ -81,6 +82,21 @@ def is_adaptive(frame: DataFrame) -> bool:
 def unbatched(rdd: RDD) -> RDD:
     """One item in each pickle. PySpark batches them as it likes, and `cartesian` pairs batch with batch."""
     return rdd._reserialize(CPickleSerializer())
+
+
+def shuffled(pairs: RDD, buckets: int) -> RDD:
+    """The values of (bucket, value) pairs, each sent at once. `partitionBy` would hold 10 MB for every bucket first."""
+    serializer, context = CPickleSerializer(), pairs.context
+
+    def keyed(items: Iterable[tuple[int, Any]]) -> Iterator[bytes]:
+        for bucket, value in items:
+            yield from (pack_long(bucket), serializer.dumps([value]))
+
+    sent: Any = pairs.mapPartitions(keyed)
+    sent._bypass_serializer = True
+    java: Any = context._jvm
+    dealt = java.PairwiseRDD(sent._jrdd.rdd()).asJavaPairRDD().partitionBy(java.PythonPartitioner(buckets, id(keyed)))
+    return RDD(java.PythonRDD.valueOfPair(dealt), context, BatchedSerializer(serializer))
 
 
 def rdd_of_pickles(frame: DataFrame) -> RDD:

@@ -95,14 +95,14 @@ class SparkParts(Parts[T]):
         return self.rdd.collect()
 
     def shuffle(self: Any, buckets: int, combine: Callable[[int, Iterator[U]], V]) -> Parts[V]:
-        def combined(bucket: int, pairs: Iterable[tuple[int, U]]) -> Iterator[V]:
-            pieces = (piece for _, piece in pairs)
+        def combined(bucket: int, sent: Iterable[U]) -> Iterator[V]:
+            pieces = iter(sent)
             for first in itertools.islice(pieces, 1):
                 yield combine(bucket, itertools.chain([first], pieces))
             for _ in pieces:  # Spark reuses a worker only if its input was read to the end
                 pass
 
-        return SparkParts(self.rdd.partitionBy(buckets, int).mapPartitionsWithIndex(combined))
+        return SparkParts(internals.shuffled(self.rdd, buckets).mapPartitionsWithIndex(combined))
 
     def union(self, other: Parts[T]) -> Parts[T]:
         assert isinstance(other, SparkParts)
