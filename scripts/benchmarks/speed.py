@@ -28,7 +28,6 @@ PROGRAMS = Path(sys.executable).parent
 PRODUCT = "textcat-spark"
 SETTINGS = {"method": "chi", "top_k": TOP_K, "weighting": "tf", "nb_type": "multinomial", "smoothing": 1}
 FIXED = [word for name, value in SETTINGS.items() for word in (f"--{name.replace('_', '-')}", str(value))]
-MEMORY_CAP_GB = 6  # for all of the product's processes together
 MEMORY_TARGET_GB = 3  # at 10 GB
 # name: the flags of `train`
 OUR_FLAGS = {PRODUCT: FIXED, "ngrams": [*FIXED, "--ngrams"], "no-flags": [], "first-run": []}
@@ -137,7 +136,7 @@ def run(name: str, runner: str, args: Namespace) -> dict:
     command = (predict_command if workload.predict else train_command)(runner, source, output, args)
     for file in source.glob("*.parquet"):  # or whoever runs first would pay for the disk
         file.read_bytes()
-    result = measure(command, workload.cores, args.limit, None if runner in PEERS else MEMORY_CAP_GB)
+    result = measure(command, workload.cores, args.limit, None if runner in PEERS else args.memory)
     manifest = output / "manifest.json"
     return {
         "workload": name,
@@ -220,6 +219,7 @@ def main() -> None:
     options.add_argument("--earlier", type=lambda path: Path(path).resolve(), help="a checkout of the earlier release")
     options.add_argument("--scale", type=float, default=1, help="multiplies the size of each input")
     options.add_argument("--limit", type=float, default=1200, help="seconds after which a run is stopped")
+    options.add_argument("--memory", type=float, default=6, help="GB above which the product's processes are stopped")
     args = options.parse_args()
     args.work = args.work.resolve()
     os.environ["XDG_CACHE_HOME"] = str(args.work / "cache")
