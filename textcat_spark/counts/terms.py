@@ -10,8 +10,7 @@ from textcat_spark.core.arrays import encode, mix, positions, row_numbers, strin
 from textcat_spark.core.parts import Parts, pieces_of
 from textcat_spark.counts.cells import block_cells, sum_rows
 from textcat_spark.text.block import Block
-from textcat_spark.text.numbering import Numbering
-from textcat_spark.text.utf8 import Strings
+from textcat_spark.text.numbering import number_together
 
 STATISTICS = ("df", "tf", "tf_squares")
 _TERM_BYTES = 24  # in the sum, for each term of a block's dictionary: most are in several blocks
@@ -65,9 +64,8 @@ class TermCounts:
     def add(tables: list["TermCounts"]) -> "TermCounts":
         if len(tables) == 1:
             return tables[0]
-        terms = Numbering(2 * max(map(len, tables)))
-        numbers = [terms.add(Strings.of(table.terms)) for table in tables]
-        return TermCounts(terms.strings, sum_rows([table.cells for table in tables], numbers, len(terms)))
+        terms, numbers = number_together([table.terms for table in tables], room=2)
+        return TermCounts(terms, sum_rows([table.cells for table in tables], numbers, len(terms)))
 
     def __getstate__(self) -> tuple:
         """In the narrowest unsigned integers, to keep the shuffle small."""

@@ -46,15 +46,6 @@ def fit_naive_bayes(
 
 
 @contextmanager
-def fitting_beside(rows: Callable[[], WeightedRows], nb_type: str, smoothing: float, target: str) -> Iterator[None]:
-    """Fit and save while the caller goes on. The model is at `target` when the context ends."""
-    with ThreadPoolExecutor(1) as background:
-        fit = background.submit(fit_naive_bayes, rows, nb_type, smoothing, target)
-        yield
-        fit.result()
-
-
-@contextmanager
 def warming_up() -> Iterator[None]:
     """A JVM's first fit is seconds of linking classes on one thread, so a toy one runs beside the real work."""
     with ThreadPoolExecutor(1) as background:

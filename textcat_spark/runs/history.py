@@ -14,7 +14,7 @@ from textcat_spark.runs.claims import MANIFEST, Claim, claims_in, is_attempt, re
 from textcat_spark.runs.lock import Busy, Lock
 from textcat_spark.runs.order import Age, newest_first
 from textcat_spark.runs.run import Run, run_at
-from textcat_spark.storage.locations import Location, locate
+from textcat_spark.storage.locations import Entry, Location, locate
 
 T = TypeVar("T")
 _PROBED = 16
@@ -62,14 +62,16 @@ class Sibling:
 
 
 def siblings(parent: Location) -> list[Sibling]:
-    return [
-        Sibling.at(entry.location, entry.is_link) for entry in parent.folders() if entry.location.name[0] not in "._"
-    ]
+    return [Sibling.at(entry.location, entry.is_link) for entry in _visible_folders(parent)]
+
+
+def _visible_folders(parent: Location) -> list[Entry]:
+    return [entry for entry in parent.folders() if entry.location.name[0] not in "._"]
 
 
 def holds_runs(parent: Location) -> bool:
     """Judged by its last folders, by name and by time, because a corpus may have thousands."""
-    folders = [entry for entry in parent.folders() if entry.location.name[0] not in "._"]
+    folders = _visible_folders(parent)
     latest = {*folders[-_PROBED:], *sorted(folders, key=lambda entry: entry.modified)[-_PROBED:]}
     return any(each.run or each.claims for each in (Sibling.at(entry.location) for entry in latest))
 

@@ -95,8 +95,7 @@ def list_input(path: str, skipped: dict[str, list[str]]) -> list[Listing]:
         if _is_broken_link(entry):
             raise UserError(f"The input {path} is a link to a file that does not exist. Check its target.")
         return [Listing(location.parent, _readable([File(location, location.name, entry.size)]), single=True)]
-    start = len(root.path.rstrip("/")) + 1
-    files = [File(e.location, e.location.path[start:], e.size, is_broken_link=_is_broken_link(e)) for e in entries]
+    files = [File(e.location, e.location.within(root), e.size, is_broken_link=_is_broken_link(e)) for e in entries]
     listing = _without_junk(root, _committed(files, skipped), skipped)
     plain = not (any(file.is_broken_link for file in files) or REPEATED_FOLDER in skipped)
     return [replace(listing, whole=entry is not None and plain)]

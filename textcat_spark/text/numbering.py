@@ -75,9 +75,12 @@ class Numbering:
         self._count = 0
 
 
-def number_together(arrays: list[pa.StringArray]) -> tuple[pa.StringArray, list[np.ndarray]]:
-    """The distinct strings of all the arrays, and each array's numbers among them."""
-    numbering = Numbering(max(map(len, arrays)))
+def number_together(arrays: list[pa.StringArray], room: int = 1) -> tuple[pa.StringArray, list[np.ndarray]]:
+    """The distinct strings of all the arrays, and each array's numbers among them.
+
+    The table starts with `room` times the longest array's places.
+    """
+    numbering = Numbering(room * max(map(len, arrays)))
     numbers = [numbering.add(Strings.of(strings)) for strings in arrays]
     return numbering.strings, numbers
 

@@ -10,6 +10,7 @@ from textcat_spark.corpus.request import Request
 from textcat_spark.corpus.rows import Dialect, Grid, Row
 
 SEPARATORS = ["\t", "_!_", "\x01", "|||", ",", ";", "|"]  # the less likely in a text, the earlier
+_HEADER_NAMES = TEXT_NAMES | TITLE_NAMES | LABEL_NAMES
 
 
 def line_dialect(head: bytes) -> Dialect:
@@ -60,14 +61,12 @@ def _fit(rows: list[Row]) -> float:
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         return 0
-    names = TEXT_NAMES | TITLE_NAMES | LABEL_NAMES
-    named = any(len(row) > 1 and sum(plain(cell) in names for cell in row) > 1 for row in rows[:MAX_TITLE_ROWS])
+    named = any(len(row) > 1 and sum(plain(cell) in _HEADER_NAMES for cell in row) > 1 for row in rows[:MAX_TITLE_ROWS])
     is_punctuation = sum(row[-1].startswith(" ") for row in rows) > len(rows) / 2
     return named - 0.1 * is_punctuation + (2 * widths.total() + max(widths.values())) / (3 * len(rows))
 
 
 def _one_named_column(rows: list[Row]) -> bool:
     """Whether the header is a lone "text", so that the commas below it belong to the texts."""
-    names = TEXT_NAMES | TITLE_NAMES | LABEL_NAMES
-    headers = [row for row in rows[:MAX_TITLE_ROWS] if any(plain(cell) in names for cell in row)]
+    headers = [row for row in rows[:MAX_TITLE_ROWS] if any(plain(cell) in _HEADER_NAMES for cell in row)]
     return bool(headers) and headers[0] is rows[0] and all(len(row) == 1 for row in headers)
