@@ -161,7 +161,7 @@ class ThresholdSettings(Settings):
 class SelectionSettings(ThresholdSettings):
     """Selection"""
 
-    method: Name | None = option(None, "Selection score, such as chi, ig, mi, ece or cdw.")
+    method: Name | None = option(None, "Selection score, such as chi, ig, mi, ece or cdw; or rfe.")
     top_k: Count | None = option(None, "Number of terms to keep.")
     min_score: float | None = option(None, "Keep only terms that score at least this; needs --method.")
 
@@ -187,6 +187,9 @@ class FitSettings(Settings):
     idf_offset: float = option(0.0, "The offset in tfidf_classic's ln(N/d + offset).", ge=0)
     nb_type: NbType | None = option(None, "Naive Bayes type.")
     smoothing: float | None = option(None, "Naive Bayes smoothing.", gt=0)
+    reweight: int | None = option(
+        None, "Passes that give naive Bayes's mistakes more weight; 0 is the textbook model.", ge=0, le=100
+    )
     neighbours: Count | None = option(None, "Number of neighbours that vote in kNN.", le=1000)
     regularisation: float | None = option(None, "Strength of the linear model's penalty.", gt=0)
 
@@ -254,11 +257,17 @@ class TrainSettings(
     classifier: Name = option("nb", "nb, knn, c45 or linear.")
     vocabulary: PathText | None = option(None, "Train on the terms of a select or train run, or a word list.")
     test_fraction: Share = option(0.2, "Share of the texts held out; 0 trains on everything.", lt=1)
+    max_loss: Share | None = option(
+        None, "Take the smallest vocabulary whose validated accuracy is within this of the best, such as 0.01.", lt=1
+    )
+    min_precision: Share | None = option(
+        None, "Accept a prediction only above its class's threshold for this precision, such as 0.95.", gt=0, lt=1
+    )
 
     @checked_together(mode="after")
     def _one_source_of_terms(self) -> Self:
-        for name in ("method", "top_k", "min_score", "round_robin"):
-            if self.vocabulary and getattr(self, name) not in (None, False):
+        for name in ("method", "top_k", "min_score", "round_robin", "max_loss"):
+            if self.vocabulary and getattr(self, name) is not self.__class__.model_fields[name].default:
                 raise ValueError(f"--vocabulary fixes the terms, so {flag(name)} has no use: drop one.")
         return self
 
@@ -267,6 +276,7 @@ class TrainSettings(
         for name, owner in {
             "nb_type": "nb",
             "smoothing": "nb",
+            "reweight": "nb",
             "neighbours": "knn",
             "regularisation": "linear",
         }.items():
