@@ -27,6 +27,10 @@ class DamagedRun(UserError):
         return cls(f"The run {folder} is damaged: {cause}. Restore it or use another; if it was being replaced, retry.")
 
 
+class NoGoodRun(UserError):
+    """A parent folder holds no run that is complete and passed its gates."""
+
+
 class GateError(RuntimeError):
     """A model fell below a quality gate. The command line exits with status 3."""
 
