@@ -63,3 +63,11 @@ def test_the_summary_marks_the_best_and_the_smallest_within_noise():
     ]
     marks = [(row["best"], row["smallest"]) for row in summarise(rows, 100)]
     assert marks == [(False, False), (False, True), (True, False)]
+
+
+def test_out_of_fold_scores_cover_every_class_even_one_that_a_fold_lacks():
+    found = tuned(corpus() + corpus(1, seed=1, labels=("alone",)), method="chi", top_k=500, min_precision=0.9)
+    scores, truth = map(np.concatenate, zip(*found.scores, strict=True))
+    assert scores.shape == (401, 4)
+    assert scores[truth == 0].argmax() != 0
+    assert (scores.argmax(axis=1) == truth).mean() == pytest.approx(found.curves[0]["accuracy"], abs=0.05)

@@ -65,13 +65,29 @@ def choose_model(work: Work, documents: Labelled, settings: TrainSettings, given
         tuning = tune(documents.blocks, documents.census, space, share, given.terms if given else None)
     with work.stage("count"):
         learner = counting.result()
-    trial, selection = tuning.trial, fixed
-    if selection is None:
-        with work.stage("select"):
-            selection = select_terms(learner.selector, settings, trial.method, trial.top_k)
-        if "top_k" in tuning.chosen:  # a size beyond the number of candidates would only puzzle
-            selection = replace(selection, top_k=len(selection.vocabulary))
+    with work.stage("select"):
+        selection = fixed or _select_as_tuned(learner, settings, tuning)
     return Choice(learner, reduce_selection(work, learner, selection, settings), tuning)
+
+
+def choose_again(
+    work: Work, choice: Choice, documents: Labelled, settings: TrainSettings, given: GivenTerms | None = None
+) -> Choice:
+    """The same settings on other documents, which are counted, selected from and reduced afresh."""
+    with work.stage("count"):
+        learner = count_for_learning(documents, settings, work)
+    with work.stage("select"):
+        if given:
+            selection = Selection(learner.selector, learner.selector.look_up(given.terms, given.scores))
+        else:
+            selection = _select_as_tuned(learner, settings, choice.tuning)
+    return Choice(learner, reduce_selection(work, learner, selection, settings), choice.tuning)
+
+
+def _select_as_tuned(learner: Learner, settings: TrainSettings, tuning: Tuning) -> Selection:
+    selection = select_terms(learner.selector, settings, tuning.trial.method, tuning.trial.top_k)
+    # A chosen size beyond the number of candidates would only puzzle.
+    return replace(selection, top_k=len(selection.vocabulary)) if "top_k" in tuning.chosen else selection
 
 
 def fit_model(choice: Choice, mllib_uri: str | None = None) -> Model:

@@ -15,6 +15,7 @@ from textcat_spark.classifiers.weighting import Weights
 from textcat_spark.core.arrays import positions
 from textcat_spark.core.parts import LocalParts, Parts
 from textcat_spark.counts.census import Census
+from textcat_spark.counts.terms import Classes
 from textcat_spark.model.metrics import Confusion, confusion_of
 from textcat_spark.model.model import Query, Scored
 from textcat_spark.selection.scores import SCORES, Score
@@ -81,8 +82,8 @@ class Fold:
         confusion = model.score_all(self._testing).map(confusion_of).reduce(operator.add)
         return Outcome(len(model.terms), confusion, fitted - started, time.perf_counter() - fitted)
 
-    def validate(self, trial: Trial) -> list[tuple[Confusion, np.ndarray, np.ndarray]]:
-        """Also the scores and true classes that calibration needs. For a fold in memory."""
+    def validate(self, trial: Trial, classes: Classes) -> list[tuple[Confusion, np.ndarray, np.ndarray]]:
+        """Also the scores and true classes that calibration needs, among `classes`. For a fold in memory."""
         vocabulary = self._vocabulary(trial.method, trial.top_k, trial.reduced)
         model = self._learner.fit(vocabulary, trial.classifier, trial.settings)
         if self._queries[0] is not model.weights:  # most trials change only the classifier's settings
@@ -90,8 +91,12 @@ class Fold:
         pieces = []
         for documents, vectors in self._queries[1]:
             scored = Scored(model, documents, vectors, model.classifier.scores(vectors))
-            truth, has_terms = positions(documents["label"], model.classes.labels), scored.known_terms > 0
-            pieces.append((confusion_of(scored), scored.scores[has_terms], truth[has_terms]))
+            truth, has_terms = positions(documents["label"], classes.labels), scored.known_terms > 0
+            scores = scored.scores[has_terms]
+            if len(classes) > len(model.classes):  # a class that the fold lacks comes last
+                scores = np.column_stack([scores, np.nextafter(scores.min(axis=1), -np.inf)])
+                scores = scores[:, positions(classes.labels, model.classes.labels)]
+            pieces.append((confusion_of(scored), scores, truth[has_terms]))
         return pieces
 
 

@@ -48,6 +48,8 @@ class Tuning:
     quality: float = 0.0
     validated: int = 0
     curves: list[dict[str, Any]] = field(default_factory=list)  # method, top_k, accuracy, macro_f1
+    # Out of fold, for the documents with a selected term: documents × all training classes, and the true classes.
+    scores: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)
 
 
 class Space:
@@ -113,7 +115,7 @@ def tune(
     fold_of = stratified_folds(corpus, FOLDS, seed)
     if fold_of.max() < FOLDS - 1:  # nearly every text is a copy
         return untried
-    wanted = VALIDATED_TO_CHOOSE if space.open_settings else VALIDATED_TO_CALIBRATE
+    wanted = VALIDATED_TO_CHOOSE if space.open_settings or settings.min_precision else VALIDATED_TO_CALIBRATE
     # A sample is only a guide to the whole corpus, so its last folds are not worth their time.
     numbers = range(min(FOLDS if share == 1 else _FOLDS_OF_A_SAMPLE, math.ceil(wanted * FOLDS / len(corpus))))
     min_df = max(min(settings.min_df, 2), round(settings.min_df * share))
@@ -123,14 +125,14 @@ def tune(
     with threadpool_limits(1), ExitStack() as opened, ThreadPoolExecutor(os.cpu_count()) as pool:
         splits = [(corpus.where(fold_of != number), corpus.where(fold_of == number)) for number in numbers]
         folds = pool.map(lambda split: opened.enter_context(open_fold(split[0], split[1], experiment)), splits)
-        return _Search(space, list(folds), pool).run(space.steps()[-1 if brief else 0 :])
+        return _Search(space, classes, list(folds), pool).run(space.steps()[-1 if brief else 0 :])
 
 
 class _Search:
     """Vary one group of settings at a time, and keep the best."""
 
-    def __init__(self, space: Space, folds: list[Fold], pool: ThreadPoolExecutor) -> None:
-        self.space, self.folds, self.pool = space, folds, pool
+    def __init__(self, space: Space, classes: Classes, folds: list[Fold], pool: ThreadPoolExecutor) -> None:
+        self.space, self.classes, self.folds, self.pool = space, classes, folds, pool
         self.figures: dict[Trial, dict[str, float]] = {}
         self.best, self.quality, self.validated = space.start, -1.0, 0
         self.scores: list[tuple[np.ndarray, np.ndarray]] = []
@@ -146,16 +148,16 @@ class _Search:
                 if "top_k" in names:
                     curves.append({"method": point["method"], "top_k": min(point["top_k"], self.candidates)} | figures)
         curves = list({(row["method"], row["top_k"]): row for row in curves}.values())
-        calibration = Calibration.fit([fold for fold in self.scores if len(fold[1])])
+        scores = [fold for fold in self.scores if len(fold[1])]
         trial, chosen = self.space.trial(self.best), self.space.open_settings
-        return Tuning(trial, chosen, calibration, self.quality, self.validated, curves)
+        return Tuning(trial, chosen, Calibration.fit(scores), self.quality, self.validated, curves, scores)
 
     def measure(self, point: Point) -> dict[str, float]:
         if self.whole and point["top_k"] >= self.candidates:
             point = point | {"method": self.space.start["method"], "top_k": max(self.space.values["top_k"])}
         trial = self.space.trial(point)
         if trial not in self.figures:
-            pieces = list(itertools.chain(*self.pool.map(lambda fold: fold.validate(trial), self.folds)))
+            pieces = list(itertools.chain(*self.pool.map(lambda fold: fold.validate(trial, self.classes), self.folds)))
             confusion: Confusion = sum((piece[0] for piece in pieces), Counter())
             figures = averages(confusion)
             self.figures[trial] = {name: figures[name] for name in ("accuracy", "macro_f1")}
