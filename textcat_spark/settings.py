@@ -139,7 +139,7 @@ class TextSettings(Settings):
     remove: Repeatable[str] = option([], "A regular expression for text to delete before segmenting. May be repeated.")
     stem: bool = option(False, "Stem English words.")
     ngrams: bool | None = option(
-        None, "Add Chinese character 1- and 2-grams and word bigrams; train tries them on short texts."
+        None, "Add Chinese character 1- and 2-grams and word bigrams; train tries them unless the corpus is large."
     )
 
     @field_validator("segmenter", mode="before")
@@ -169,6 +169,8 @@ class SelectionSettings(ThresholdSettings):
     def _score_has_a_scale(self) -> Self:
         if self.min_score is not None and self.method is None:
             raise ValueError("--min-score needs --method, because each method has its own scale.")
+        if self.min_score is not None and self.method == "rfe":
+            raise ValueError("rfe ranks terms and has no scale for --min-score: use --top-k.")
         return self
 
 
@@ -245,7 +247,7 @@ class CountSettings(OutputSettings, TextSettings, InputSettings):
     """Count"""
 
 
-class SelectSettings(OutputSettings, SelectionSettings):
+class SelectSettings(CountSettings, SelectionSettings):
     """Select"""
 
 
@@ -266,9 +268,13 @@ class TrainSettings(
 
     @checked_together(mode="after")
     def _one_source_of_terms(self) -> Self:
-        for name in ("method", "top_k", "min_score", "round_robin", "max_loss"):
-            if self.vocabulary and getattr(self, name) is not self.__class__.model_fields[name].default:
-                raise ValueError(f"--vocabulary fixes the terms, so {flag(name)} has no use: drop one.")
+        given = {name for name, value in self if value is not None and value is not False}
+        for name, (effect, needless) in {
+            "vocabulary": ("fixes the terms", ("method", "top_k", "min_score", "round_robin", "max_loss")),
+            "max_loss": ("chooses the number of terms", ("top_k", "min_score", "reduce")),
+        }.items():
+            for other in filter(given.__contains__, needless if name in given else ()):
+                raise ValueError(f"{flag(name)} {effect}, so {flag(other)} has no use: drop one.")
         return self
 
     @checked_together(mode="after")
@@ -299,7 +305,7 @@ class EvaluateSettings(OutputSettings, GateSettings, ExplanationSettings, InputS
 class CompareSettings(CountSettings, TestSettings, FitSettings, ReductionSettings, ThresholdSettings):
     """Comparison"""
 
-    methods: CommaList[Name] = option(["chi", "ig", "mi", "ece", "cdw"], "Selection scores.", min_length=1)
+    methods: CommaList[Name] = option(["chi", "ig", "mi", "ece", "cdw"], "Selection scores, or rfe.", min_length=1)
     top_k: CommaList[Count] = option([100, 500, 1000, 5000, 20000], "Vocabulary sizes.", min_length=1)
     classifiers: CommaList[Name] = option(["nb"], "Classifiers: nb, knn, c45, linear.", min_length=1)
     folds: int = option(5, "Number of stratified folds; not used with --test.", ge=2, le=100)

@@ -15,7 +15,7 @@ COMMANDS = {
     "predict": "Label new documents with a trained run.",
     "evaluate": "Measure a trained run on labelled documents.",
     "count": "Segment a whole corpus and write its term × class table.",
-    "select": "Score the terms of count runs and choose a vocabulary.",
+    "select": "Score the terms of documents or count runs, and choose a vocabulary.",
     "compare": "Cross-validate methods × vocabulary sizes × classifiers.",
 }
 
@@ -43,19 +43,18 @@ def parse(argv: list[str]) -> tuple[str, dict[str, Any]]:
 
 def _add_command(commands: Any, name: str) -> argparse.ArgumentParser:
     trained = name in ("predict", "evaluate")
-    inputs = "RUN" if name == "select" else "INPUT"
     parser = commands.add_parser(
         name,
         help=COMMANDS[name],
         description=COMMANDS[name],
-        usage=f"%(prog)s {'RUN ' * trained}{inputs}... --output DIR [options]",
+        usage=f"%(prog)s {'RUN ' * trained}INPUT... --output DIR [options]",
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
     if trained:
         parser.add_argument("run", metavar="RUN", help="A trained run, or a parent: its newest good run.")
-    described = "Runs that count wrote." if name == "select" else "Files, folders, globs or tables."
-    parser.add_argument("inputs", metavar=inputs, nargs="*" if name == "predict" else "+", help=described)
+    described = "Files, folders, globs or tables" + ("." if name == "predict" else "; or runs that count wrote.")
+    parser.add_argument("inputs", metavar="INPUT", nargs="*" if name == "predict" else "+", help=described)
     parser.add_argument("-o", "--output", metavar="DIR", required=name != "predict", help="The folder to write.")
     parser.add_argument("--config", metavar="FILE", help="Settings in TOML. Flags win over it.")
     if name == "predict":
