@@ -108,6 +108,9 @@ class InputSettings(Settings):
     label_column: str | int | None = option(None, "Label column, by name or number from 1.")
     id_column: str | int | None = option(None, "Id column, by name or number from 1.")
     sheet: str | None = option(None, "Sheet of a workbook; needed only if several hold data.")
+    where: str | None = option(
+        None, "Rows to read from a table, parquet or ORC, as SQL: \"dt = '2027-01-02'\". Not applied to --test."
+    )
     max_rejected: Share = option(0.1, "The run fails when more than this share of records is rejected.")
 
     @field_validator("separator")
@@ -215,7 +218,7 @@ class OutputSettings(SparkSettings):
 class ReportSettings(Settings):
     """Report"""
 
-    report_text: bool = option(True, "Quote the start of mislabelled documents in report.html.")
+    report_text: bool = option(True, "Quote the start of documents in report.html, and in audit's tables.")
 
 
 class GateSettings(ReportSettings):
@@ -310,6 +313,17 @@ class CompareSettings(CountSettings, TestSettings, FitSettings, ReductionSetting
     classifiers: CommaList[Name] = option(["nb"], "Classifiers: nb, knn, c45, linear.", min_length=1)
     folds: int = option(5, "Number of stratified folds; not used with --test.", ge=2, le=100)
     frequent_terms: Count | None = option(None, "Select only among this many most frequent terms.")
+
+
+class AuditSettings(CountSettings, ReportSettings):
+    """Audit"""
+
+
+class ExportSettings(Settings):
+    """Export"""
+
+    table: CommaList[Name] = option([], "The tables to write; by default all to a workbook, and the main one to a CSV.")
+    overwrite: bool = option(False, "Replace the file at --output.")
 
 
 COMMAND_SETTINGS: dict[str, type[OutputSettings]] = {

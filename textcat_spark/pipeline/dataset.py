@@ -64,12 +64,16 @@ def read_dataset(
     hold_out: float = 0,
     model_classes: Collection[str] = (),
     is_whole_corpus: bool = True,
+    quote_all: bool = False,
 ) -> Dataset:
     """The test documents are the sources' own, or else the share `hold_out` of them."""
     shares = (0, 1) if sources.test else (hold_out,)
     tests = [functools.partial(held_out, fraction=share, seed=settings.seed) for share in shares]
-    quotes = getattr(settings, "report_text", False)
-    sides = [_read(work, side, recipe, test, quotes) for side, test in zip(sources.sides, tests, strict=True)]
+    quotes = [functools.partial(np.ones_like, dtype=bool) if quote_all else test for test in tests]
+    sides = [
+        _read(work, side, recipe, test, quote if getattr(settings, "report_text", False) else None)
+        for side, test, quote in zip(sources.sides, tests, quotes, strict=True)
+    ]
     _check_rejects(sides, settings.max_rejected)
     sizes = functools.reduce(operator.add, sides).census.class_sizes
     spellings = resolve_labels(sizes, model_classes, drop_single=is_whole_corpus)
@@ -93,10 +97,10 @@ def read_dataset(
     return replace(whole, copies=copies)
 
 
-def _read(work: Work, sources: Sources, recipe: Recipe, is_test: IsTest, quotes: bool) -> Dataset:
+def _read(work: Work, sources: Sources, recipe: Recipe, is_test: IsTest, is_quoted: IsTest | None) -> Dataset:
     fresh = stored = None
     if sources.corpus:
-        blocks = work.enter_context(segment(sources.corpus, recipe, is_test if quotes else None).cached())
+        blocks = work.enter_context(segment(sources.corpus, recipe, is_quoted).cached())
         fresh = _divided(blocks, is_test)
     hashes = fresh.blocks.map(lambda block: usable(block).chosen_hashes) if fresh and fresh.records.used else None
     refuse_overlaps(sources.runs, work.note, hashes, fresh.records.used if fresh else 0)

@@ -37,6 +37,12 @@ class Job(Work):
         with ExitStack() as opening:
             opening.enter_context(using_spark(self.settings))
             self.output = locate(self._output)
+            name, extension = os.path.splitext(self.output.name)
+            if extension.lower() in (".csv", ".tsv", ".xlsx", ".xls") and not self.output.is_folder():
+                raise UserError(
+                    f"--output is a folder of tables, not a file. Give a folder such as {name}, then run:"
+                    f" textcat-spark export {name} --output {name}.{'xlsx' if 'x' in extension.lower() else 'csv'}"
+                )
             for location in filter(self.output.holds, map(locate, self._inputs)):
                 raise UserError(f"--output {self.output} is, or holds, the input {location}. Choose another --output.")
             self._publication = Publication(self.output, self.command, self.run_id, self.settings.overwrite)
