@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from textcat_spark.core.wording import some
 from textcat_spark.errors import UserError
 from textcat_spark.settings import MAX_CLASSES
 
@@ -163,11 +164,6 @@ def renamed(labels: pa.Array, names: Sequence[str]) -> pa.Array:
     """Hugging Face's class numbers as their names. It gives -1 to a document with no label."""
     places = pc.index_in(labels, pa.array(map(str, range(-1, len(names))), pa.string()))
     return pc.coalesce(pa.array([UNLABELLED, *names], pa.string()).take(places), labels)
-
-
-def some(names: Iterable[str], limit: int = 10) -> str:
-    names = list(names)
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if names[limit:] else "")
 
 
 def _key(label: str) -> str:

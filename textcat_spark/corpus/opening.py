@@ -13,8 +13,8 @@ from pyspark.sql.types import StringType, StructField, StructType
 
 from textcat_spark.core.batching import evenly_sized
 from textcat_spark.core.parts import Parts
+from textcat_spark.core.wording import some
 from textcat_spark.corpus.guess.columns import LABEL_NAMES, NoLabels, could_be_labels, plain
-from textcat_spark.corpus.labels import some
 from textcat_spark.corpus.readers import FORMAT_OF_SUFFIX, open_data_file
 from textcat_spark.corpus.readers.data_file import DataFile
 from textcat_spark.corpus.readers.dataframe import catalog_table, open_frame

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from textcat_spark.core.parts import Parts
-from textcat_spark.corpus.labels import some
+from textcat_spark.core.wording import some
 from textcat_spark.counts.copies import shared_texts
 from textcat_spark.counts.terms import Classes, TermCounts, summed
 from textcat_spark.errors import UserError

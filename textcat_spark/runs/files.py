@@ -7,22 +7,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xxhash
-from pyspark import TaskContext
-from pyspark.sql import DataFrame
-from pyspark.sql.types import StructField, StructType
 
 from textcat_spark.core.batching import batched
 from textcat_spark.core.parts import Parts
-from textcat_spark.engine.internals import from_arrow_schema
-from textcat_spark.engine.rdd import Tables, TaskTotals, cores, from_frame, spread, to_frame
 from textcat_spark.errors import DamagedRun, UserError
-from textcat_spark.storage import hadoop
 from textcat_spark.storage.locations import LocalPath, Location
+
+if TYPE_CHECKING:  # a run on a local disk is read without Spark
+    from pyspark import TaskContext
+    from pyspark.sql import DataFrame
+    from pyspark.sql.types import StructField
 
 T = TypeVar("T")
 
@@ -65,7 +64,7 @@ class Writer:
         self.write(self._part(name, 0), data.getvalue().to_pybytes())
 
     def large_table(
-        self, name: str, tables: Parts[pa.Table], schema: pa.Schema, carried: Sequence[StructField] = ()
+        self, name: str, tables: Parts[pa.Table], schema: pa.Schema, carried: Sequence["StructField"] = ()
     ) -> None:
         """From the executors. `carried` columns came from Spark, and only it can write them back untouched."""
         if carried:
@@ -85,10 +84,15 @@ class Writer:
         return f"{name}/part-{number:05}-{self.token}.parquet"
 
 
-def as_frame(tables: Parts[pa.Table], schema: pa.Schema, carried: Sequence[StructField]) -> DataFrame:
+def as_frame(tables: Parts[pa.Table], schema: pa.Schema, carried: Sequence["StructField"]) -> "DataFrame":
+    from pyspark.sql.types import StructType
+
+    from textcat_spark.engine.internals import from_arrow_schema
+    from textcat_spark.engine.rdd import to_frame
+
     names = [column.name for column in carried]
 
-    def typed(items: Iterator[pa.Table]) -> Tables:
+    def typed(items: Iterator[pa.Table]) -> Iterator[pa.Table]:
         for table in items:
             own = table.select(schema.names).cast(schema)
             yield pa.table([*own.columns, *table.select(names).columns], [*schema.names, *names])
@@ -107,7 +111,9 @@ def _parquet_files(tables: Iterator[pa.Table], schema: pa.Schema) -> Iterator[pa
         yield data.getvalue()
 
 
-def _task() -> TaskContext:
+def _task() -> "TaskContext":
+    from pyspark import TaskContext
+
     context = TaskContext.get()
     assert context is not None
     return context
@@ -129,9 +135,11 @@ def _write_to_disk(files: Parts[pa.Buffer], drafts: Location) -> list[tuple[Loca
 
 def _write_through_hadoop(files: Parts[pa.Buffer], drafts: Location) -> list[tuple[Location, str]]:
     """Spark's text writer passes any bytes on, and ends each with a separator: here, parquet's closing mark."""
+    from textcat_spark.engine.rdd import TaskTotals, to_frame
+
     totals = TaskTotals[list[tuple[int, int, str]]]()
 
-    def rows(contents: Iterator[pa.Buffer]) -> Tables:
+    def rows(contents: Iterator[pa.Buffer]) -> Iterator[pa.Table]:
         digests = []
         for data in contents:
             digests.append((_task().partitionId(), data.size, checksum(data)))
@@ -201,19 +209,21 @@ class Reader:
             return parse(data)
 
     def small_table(self, name: str) -> pa.Table:
-        return self.read(name, lambda data: _opened(data).read(use_threads=False))
+        return self.read(name, lambda data: opened(data).read(use_threads=False))
 
 
-def _opened(data: bytes) -> pq.ParquetFile:
+def opened(data: bytes) -> pq.ParquetFile:
     return pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
 
 
 def read_large_table(files: list[StoredFile], parse: Callable[[StoredFile, pq.ParquetFile], Iterable[T]]) -> Parts[T]:
     """What `parse` makes of each file, on the executors."""
+    from textcat_spark.engine.rdd import cores, from_frame, spread
+    from textcat_spark.storage import hadoop
 
     def read(file: StoredFile, fetched: bytes | None = None) -> Iterator[T]:
         with file.parsing(fetched) as data:
-            yield from parse(file, _opened(data))
+            yield from parse(file, opened(data))
 
     def read_fetched(batch: pa.RecordBatch) -> Iterator[T]:
         for path, data in zip(batch["path"].to_pylist(), batch["content"], strict=True):

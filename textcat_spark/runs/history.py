@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeVar
 
+from textcat_spark.core.wording import some
 from textcat_spark.core.work import warn
-from textcat_spark.corpus.labels import some
-from textcat_spark.errors import DamagedRun, UserError
+from textcat_spark.errors import DamagedRun, NoGoodRun, UserError
 from textcat_spark.runs.claims import MANIFEST, Claim, claims_in, is_attempt, remove
 from textcat_spark.runs.lock import Busy, Lock
 from textcat_spark.runs.order import Age, newest_first
@@ -92,11 +92,20 @@ def open_run(path: str | os.PathLike[str], command: str | None = None) -> Run:
     return read_run(path, command, lambda run: run)
 
 
-def read_run(path: str | os.PathLike[str], command: str | None, read: Callable[[Run], T], note: Note = warn) -> T:
-    """Read from the run that `path` stands for, and start again if another job replaced it meanwhile."""
+def read_run(
+    path: str | os.PathLike[str],
+    command: str | None,
+    read: Callable[[Run], T],
+    note: Note = warn,
+    other_than: str | None = None,
+) -> T:
+    """Read from the run that `path` stands for, and start again if another job replaced it meanwhile.
+
+    A parent does not stand for the run whose id is `other_than`.
+    """
     while True:
         faults: list[DamagedRun] = []
-        candidates = _candidates(locate(path), command)
+        candidates = _candidates(locate(path), command, other_than)
         for candidate in candidates:
             try:
                 if not (fault := candidate.fault()) and candidate.run:
@@ -114,7 +123,7 @@ def read_run(path: str | os.PathLike[str], command: str | None, read: Callable[[
             raise faults[0]
 
 
-def _candidates(folder: Location, command: str | None) -> list[Sibling]:
+def _candidates(folder: Location, command: str | None, other_than: str | None) -> list[Sibling]:
     if run := run_at(folder):
         if command and run.command != command:
             raise UserError(f"{folder} was written by {run.command}. Give a run that {command} wrote.")
@@ -122,15 +131,16 @@ def _candidates(folder: Location, command: str | None) -> list[Sibling]:
     if not folder.exists():
         raise UserError(f"The run {folder} does not exist. Check the path.")
     refuse_attempt(folder)
-    found, command = siblings(folder), command or "train"
+    found = [each for each in siblings(folder) if not (each.run and each.run.run_id == other_than)]
+    command = command or "train"
     # Damage may have taken the command's name with it.
     unknown = [each for each in found if each.damage and not each.command]
     runs = in_order([each for each in found if not each.is_link], command) or in_order(found, command)
     if good := unknown + [each for each, _ in runs if each.damage or (each.run and each.run.manifest["passed"])]:
         return good
     if runs:
-        raise UserError(f"No run under {folder} passed its gates. Train again, or name one of them.")
-    raise UserError(f"{folder} has no {MANIFEST} and holds no complete run. Give the --output of a finished train.")
+        raise NoGoodRun(f"No run under {folder} passed its gates. Train again, or name one of them.")
+    raise NoGoodRun(f"{folder} has no {MANIFEST} and holds no complete run. Give the --output of a finished train.")
 
 
 def prune(written: Location, command: str, keep: int, note: Note = warn) -> list[str]:

@@ -1,10 +1,13 @@
 """Reading input through Hadoop's file systems: a look from the driver, and whole files on the executors."""
 
+import errno
 import io
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
@@ -12,11 +15,134 @@ from pyspark.sql import DataFrame, DataFrameReader
 from pyspark.sql import functions as F
 
 from textcat_spark.engine import internals
-from textcat_spark.engine.session import configured_copy, session
+from textcat_spark.engine.internals import hadoop_configuration, is_java_instance, jvm
+from textcat_spark.engine.session import configured_copy, running, session, submitted
 from textcat_spark.errors import UserError
-from textcat_spark.storage.locations import HadoopPath, Location, cause_of, java_errors_as_python
+from textcat_spark.storage.locations import URI, Entry, Location
 
 NEVER_SPLIT = 1 << 44
+
+
+@contextmanager
+def java_errors_as_python() -> Iterator[None]:
+    """So that callers meet the same errors on every file system."""
+    try:
+        yield
+    except Py4JJavaError as error:
+        missing = is_java_instance(error.java_exception, "java.io.FileNotFoundException")
+        raise OSError(errno.ENOENT if missing else errno.EIO, cause_of(error)) from None
+
+
+def cause_of(error: Exception) -> str:
+    """One line from an error of Spark's or Hadoop's."""
+    java = getattr(error, "java_exception", None)
+    while java is not None and java.getCause() is not None:
+        java = java.getCause()
+    return re.sub(r"\s+", " ", str(error if java is None else java.getMessage()))[:300].rstrip(". ")
+
+
+class HadoopPath(Location):
+    @property
+    def java(self) -> Any:
+        return jvm(session()).org.apache.hadoop.fs.Path(self.path)
+
+    @property
+    def system(self) -> Any:
+        return self.java.getFileSystem(hadoop_configuration(session()))
+
+    def _described(self, status: Any) -> Entry:
+        is_folder = status.isDirectory()
+        return Entry(
+            self, is_folder, status.getLen(), status.getModificationTime() / 1000, is_folder and self._is_link()
+        )
+
+    def _is_link(self) -> bool:
+        """A mount table can lead to a local disk, whose links Hadoop follows without a word."""
+        if self.path.startswith("viewfs:"):
+            with suppress(Py4JJavaError):  # a folder of the mount table itself
+                target = self.system.resolvePath(self.java).toUri()
+                return target.getScheme() == "file" and os.path.islink(target.getPath())
+        return False
+
+    def entry(self) -> Entry | None:
+        with suppress(FileNotFoundError), java_errors_as_python():
+            return self._described(self.system.getFileStatus(self.java))
+        return None
+
+    def entries(self, prefix: str = "") -> list[Entry]:
+        return self._entries(prefix, lambda status: True)
+
+    def folders(self) -> list[Entry]:
+        return self._entries("", lambda status: status.isDirectory())
+
+    @java_errors_as_python()
+    def _entries(self, prefix: str, wanted: Callable[[Any], bool]) -> list[Entry]:
+        if not self.is_folder():
+            return []
+        names = [jvm(session()).org.apache.hadoop.fs.GlobFilter(f"{prefix}*")] if prefix else []
+        statuses = filter(wanted, self.system.listStatus(self.java, *names))
+        found = [(self / status.getPath().getName())._described(status) for status in statuses]
+        return sorted(found, key=lambda entry: entry.location.path)
+
+    @java_errors_as_python()
+    def read(self, limit: int | None = None) -> bytes:
+        if not self.exists():
+            raise FileNotFoundError(self.path)
+        stream = self.system.open(self.java)
+        try:
+            return bytes(stream.readAllBytes() if limit is None else stream.readNBytes(limit))
+        finally:
+            stream.close()
+
+    @java_errors_as_python()
+    def write(self, data: bytes) -> None:
+        stream = self.system.create(self.java, True)
+        try:
+            stream.write(data)
+        finally:
+            stream.close()
+
+    @java_errors_as_python()
+    def make_folder(self) -> None:
+        self.system.mkdirs(self.java)
+
+    def delete_if_empty(self) -> None:
+        with suppress(Py4JJavaError):
+            self.system.delete(self.java, False)
+
+    @java_errors_as_python()
+    def delete(self) -> None:
+        if self.exists() and not self.system.delete(self.java, True) and self.exists():
+            raise OSError(f"could not delete {self}")
+
+    @java_errors_as_python()
+    def move(self, target: Self) -> None:
+        if not self.system.rename(self.java, target.java):
+            raise OSError(f"could not rename {self} to {target}")
+
+    @java_errors_as_python()
+    def copy(self, target: Self) -> None:
+        copy = jvm(session()).org.apache.hadoop.fs.FileUtil.copy
+        if not copy(self.system, self.java, target.system, target.java, False, hadoop_configuration(session())):
+            raise OSError(f"could not copy {self} to {target}")
+
+
+def resolve(text: str) -> HadoopPath | None:
+    """None for a path on the local disk."""
+    if not URI.match(text) and _default_is_local():
+        return None
+    unqualified = HadoopPath(text)
+    try:
+        return HadoopPath(unqualified.system.makeQualified(unqualified.java).toString())
+    except Exception as error:
+        cause = str(getattr(error, "java_exception", error)).splitlines()[0]
+        raise UserError(f"Spark cannot reach {text}: {cause}. Check the URI and the Hadoop settings.") from None
+
+
+def _default_is_local() -> bool:
+    if not (running() or submitted() or "HADOOP_CONF_DIR" in os.environ):
+        return True
+    return hadoop_configuration(session()).get("fs.defaultFS").startswith("file:")
 
 
 class _HadoopStream(io.RawIOBase):

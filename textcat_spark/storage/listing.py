@@ -22,8 +22,8 @@ from textcat_spark.storage.files import (
     members,
     reading,
 )
-from textcat_spark.storage.hadoop import check_listable, check_locale, open_stream
-from textcat_spark.storage.locations import Entry, HadoopPath, LocalPath, Location, locate
+from textcat_spark.storage.hadoop import HadoopPath, check_listable, check_locale, open_stream
+from textcat_spark.storage.locations import Entry, LocalPath, Location, locate
 
 JUNK = {
     "hidden file": re.compile(r"(^|/)\."),

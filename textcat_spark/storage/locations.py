@@ -4,23 +4,22 @@
 the JVM's locale. All others go through Hadoop.
 """
 
-import errno
 import os
 import re
 import shutil
 import stat
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from pkgutil import resolve_name
+from typing import Self
 
-from py4j.protocol import Py4JJavaError
-
-from textcat_spark.engine.internals import hadoop_configuration, is_java_instance, jvm
-from textcat_spark.engine.session import running, session, submitted
 from textcat_spark.errors import UserError
+
+URI = re.compile(r"[A-Za-z][\w+.-]+:/")
 
 
 @dataclass(frozen=True)
@@ -189,110 +188,6 @@ class LocalPath(Location):
         (shutil.copytree if self.is_folder() else shutil.copyfile)(self.path, target.path)
 
 
-@contextmanager
-def java_errors_as_python() -> Iterator[None]:
-    """So that callers meet the same errors on every file system."""
-    try:
-        yield
-    except Py4JJavaError as error:
-        missing = is_java_instance(error.java_exception, "java.io.FileNotFoundException")
-        raise OSError(errno.ENOENT if missing else errno.EIO, cause_of(error)) from None
-
-
-def cause_of(error: Exception) -> str:
-    """One line from an error of Spark's or Hadoop's."""
-    java = getattr(error, "java_exception", None)
-    while java is not None and java.getCause() is not None:
-        java = java.getCause()
-    return re.sub(r"\s+", " ", str(error if java is None else java.getMessage()))[:300].rstrip(". ")
-
-
-class HadoopPath(Location):
-    @property
-    def java(self) -> Any:
-        return jvm(session()).org.apache.hadoop.fs.Path(self.path)
-
-    @property
-    def system(self) -> Any:
-        return self.java.getFileSystem(hadoop_configuration(session()))
-
-    def _described(self, status: Any) -> Entry:
-        is_folder = status.isDirectory()
-        return Entry(
-            self, is_folder, status.getLen(), status.getModificationTime() / 1000, is_folder and self._is_link()
-        )
-
-    def _is_link(self) -> bool:
-        """A mount table can lead to a local disk, whose links Hadoop follows without a word."""
-        if self.path.startswith("viewfs:"):
-            with suppress(Py4JJavaError):  # a folder of the mount table itself
-                target = self.system.resolvePath(self.java).toUri()
-                return target.getScheme() == "file" and os.path.islink(target.getPath())
-        return False
-
-    def entry(self) -> Entry | None:
-        with suppress(FileNotFoundError), java_errors_as_python():
-            return self._described(self.system.getFileStatus(self.java))
-        return None
-
-    def entries(self, prefix: str = "") -> list[Entry]:
-        return self._entries(prefix, lambda status: True)
-
-    def folders(self) -> list[Entry]:
-        return self._entries("", lambda status: status.isDirectory())
-
-    @java_errors_as_python()
-    def _entries(self, prefix: str, wanted: Callable[[Any], bool]) -> list[Entry]:
-        if not self.is_folder():
-            return []
-        names = [jvm(session()).org.apache.hadoop.fs.GlobFilter(f"{prefix}*")] if prefix else []
-        statuses = filter(wanted, self.system.listStatus(self.java, *names))
-        found = [(self / status.getPath().getName())._described(status) for status in statuses]
-        return sorted(found, key=lambda entry: entry.location.path)
-
-    @java_errors_as_python()
-    def read(self, limit: int | None = None) -> bytes:
-        if not self.exists():
-            raise FileNotFoundError(self.path)
-        stream = self.system.open(self.java)
-        try:
-            return bytes(stream.readAllBytes() if limit is None else stream.readNBytes(limit))
-        finally:
-            stream.close()
-
-    @java_errors_as_python()
-    def write(self, data: bytes) -> None:
-        stream = self.system.create(self.java, True)
-        try:
-            stream.write(data)
-        finally:
-            stream.close()
-
-    @java_errors_as_python()
-    def make_folder(self) -> None:
-        self.system.mkdirs(self.java)
-
-    def delete_if_empty(self) -> None:
-        with suppress(Py4JJavaError):
-            self.system.delete(self.java, False)
-
-    @java_errors_as_python()
-    def delete(self) -> None:
-        if self.exists() and not self.system.delete(self.java, True) and self.exists():
-            raise OSError(f"could not delete {self}")
-
-    @java_errors_as_python()
-    def move(self, target: Self) -> None:
-        if not self.system.rename(self.java, target.java):
-            raise OSError(f"could not rename {self} to {target}")
-
-    @java_errors_as_python()
-    def copy(self, target: Self) -> None:
-        copy = jvm(session()).org.apache.hadoop.fs.FileUtil.copy
-        if not copy(self.system, self.java, target.system, target.java, False, hadoop_configuration(session())):
-            raise OSError(f"could not copy {self} to {target}")
-
-
 def locate(path: str | os.PathLike[str]) -> Location:
     """Resolve a path as Spark would: one with no scheme is on the default file system."""
     text = os.fspath(path)
@@ -300,17 +195,9 @@ def locate(path: str | os.PathLike[str]) -> Location:
         raise UserError("A path is empty. Check the variable that it came from.")
     if text.startswith("file:"):
         return LocalPath(os.path.abspath(re.sub(r"^file:(//(localhost)?)?", "", text)))
-    if not re.match(r"[A-Za-z][\w+.-]+:/", text) and _default_is_local():
-        return LocalPath(os.path.abspath(os.path.expanduser(text)))
-    unqualified = HadoopPath(text)
-    try:
-        return HadoopPath(unqualified.system.makeQualified(unqualified.java).toString())
-    except Exception as error:
-        cause = str(getattr(error, "java_exception", error)).splitlines()[0]
-        raise UserError(f"Spark cannot reach {text}: {cause}. Check the URI and the Hadoop settings.") from None
-
-
-def _default_is_local() -> bool:
-    if not (running() or submitted() or "HADOOP_CONF_DIR" in os.environ):
-        return True
-    return hadoop_configuration(session()).get("fs.defaultFS").startswith("file:")
+    spark_is_near = "pyspark" in sys.modules or {"PYSPARK_GATEWAY_PORT", "HADOOP_CONF_DIR"} & os.environ.keys()
+    if spark_is_near or URI.match(text):  # a local path must not cost the import of Spark
+        resolved: Location | None = resolve_name("textcat_spark.storage.hadoop:resolve")(text)
+        if resolved:
+            return resolved
+    return LocalPath(os.path.abspath(os.path.expanduser(text)))
