@@ -13,6 +13,7 @@ from textcat_spark.classifiers.calibration import Calibration
 from textcat_spark.classifiers.weighting import Weights
 from textcat_spark.core.parts import LocalParts, Parts
 from textcat_spark.counts.terms import Classes
+from textcat_spark.model.thresholds import Thresholds
 from textcat_spark.text.block import Block
 
 Query = tuple[pa.Table, sparse.csr_array]
@@ -27,6 +28,12 @@ class Model:
     weights: Weights
     classifier: Classifier
     calibration: Calibration = field(default_factory=Calibration)
+    thresholds: Thresholds | None = None
+
+    @cached_property
+    def lowest_accepted(self) -> np.ndarray:
+        assert self.thresholds
+        return np.array([self.thresholds.lowest.get(label, np.inf) for label in self.classes.as_dict()])
 
     def in_memory(self) -> "Model":
         """A copy that `score` can use without Spark, even if its classifier keeps its training documents."""
@@ -82,6 +89,11 @@ class Scored:
     @property
     def confidence(self) -> np.ndarray:
         return self.probabilities[np.arange(len(self.winners)), self.winners]
+
+    @cached_property
+    def accepted(self) -> np.ndarray:
+        """The prior's answer is no judgement of the document, so it never is."""
+        return (self.confidence >= self.model.lowest_accepted[self.winners]) & (self.known_terms > 0)
 
     def ranking(self, n: int) -> np.ndarray:
         """Each document's n best classes."""
