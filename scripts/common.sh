@@ -1,6 +1,7 @@
 # Sourced by the other scripts. Keep to bash 3.2, which is what macOS has.
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+VENV=${TEXTCAT_VENV:-$ROOT/.venv} # what pack.sh packs, and whose Spark cluster.sh runs
 
 say() { echo "$*" >&2; }
 
@@ -57,14 +58,15 @@ has_java() {
     [ "${version:-0}" -ge 17 ] && [ "$version" -le "$2" ]
 }
 
-java_from_conda() {
+# from_conda_forge FOLDER PACKAGE
+from_conda_forge() {
     local tool
     for tool in micromamba mamba conda; do
         command -v "$tool" >/dev/null || continue
-        say "Installing Java 17 from conda-forge into ${1#"$ROOT"/}/java."
-        rm -rf "$1/java"
-        quietly "$tool" create --yes --prefix "$1/java" --override-channels --channel conda-forge openjdk=17 && return
-        rm -rf "$1/java"
+        say "Installing $2 from conda-forge into ${1#"$ROOT"/}."
+        rm -rf "$1"
+        quietly "$tool" create --yes --prefix "$1" --override-channels --channel conda-forge "$2" && return
+        rm -rf "$1"
     done
     return 1
 }
@@ -103,7 +105,7 @@ java_from_system() {
 ensure_java() {
     local newest=${2:-99}
     has_java "$1" "$newest" && return
-    java_from_conda "$1" || java_from_system "$1" || true
+    from_conda_forge "$1/java" openjdk=17 || java_from_system "$1" || true
     has_java "$1" "$newest" ||
         die "Spark needs Java 17: install openjdk-17-jre-headless (macOS: brew install openjdk@17), or set JAVA_HOME to it."
 }
