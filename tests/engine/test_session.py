@@ -4,16 +4,17 @@ import subprocess
 import sys
 
 import pytest
+from pyspark import SparkConf
 from samples import ROOT
 
 from textcat_spark.engine import jvm
-from textcat_spark.engine.session import session, using_spark
+from textcat_spark.engine.session import _has_metastore, session, using_spark
 from textcat_spark.settings import SparkSettings
 
 WHOLE_PROCESS = """
 import json, psutil, sys, time
 from textcat_spark.engine import internals
-from textcat_spark.engine.session import session, using_spark
+from textcat_spark.engine.session import _has_metastore, session, using_spark
 from textcat_spark.settings import SparkSettings
 
 try:
@@ -59,3 +60,8 @@ def test_a_fault_in_a_submitted_job_is_not_buried_in_sparks_errors(tmp_path):
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=env, check=False)
     assert done.returncode == 2 and "missing.csv" in done.stdout
     assert "ERROR" not in done.stdout and "Traceback" not in done.stdout
+
+
+def test_hive_is_the_catalog_only_where_a_metastore_is_named(spark):
+    assert not _has_metastore(SparkConf())
+    assert _has_metastore(SparkConf().set("spark.hadoop.hive.metastore.uris", "thrift://127.0.0.1:9083"))

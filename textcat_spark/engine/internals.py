@@ -40,6 +40,12 @@ def jvm(spark: SparkSession) -> Any:
     return spark._jvm
 
 
+def on_class_path(resource: str) -> bool:
+    """Before there is a session to ask."""
+    java: Any = SparkContext._jvm
+    return java.java.lang.Thread.currentThread().getContextClassLoader().getResource(resource) is not None
+
+
 def hadoop_configuration(spark: SparkSession) -> Any:
     """With the session's own settings, as Spark's readers see it."""
     return spark._jsparkSession.sessionState().newHadoopConf()
@@ -53,6 +59,10 @@ def is_java_instance(value: Any, class_name: str) -> bool:
 def from_arrow_schema(schema: "pa.Schema") -> StructType:
     """The public way is to make a DataFrame, which needs a session and Spark 4."""
     return types.from_arrow_schema(schema)
+
+
+def to_arrow_schema(schema: StructType) -> "pa.Schema":
+    return types.to_arrow_schema(schema)
 
 
 def clone(spark: SparkSession) -> SparkSession:

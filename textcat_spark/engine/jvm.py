@@ -147,7 +147,7 @@ def _build(stem: Path) -> None:
 def _run(command: list[str | Path], folder: str, *options: str) -> None:
     """Until its JVM has exited too, which holds the output open."""
     # What was meant for the user's own job, such as a cluster or a debugger's port, stays out of it.
-    foreign = ("PYSPARK_", "HADOOP_", "YARN_", "SPARK_DRIVER_", "SPARK_REMOTE")
+    foreign = ("PYSPARK_", "HADOOP_", "YARN_", "SPARK_DRIVER_", "SPARK_DIST_", "SPARK_REMOTE")
     env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
     env |= {SWITCH: "0", "SPARK_HOME": str(_spark_home()), "SPARK_SUBMIT_OPTS": shlex.join(options)}
     subprocess.run(command, cwd=folder, env=env, stdout=PIPE, stderr=STDOUT, timeout=_BUILD_SECONDS, check=True)

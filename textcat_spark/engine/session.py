@@ -144,6 +144,8 @@ def _prepare(settings: SparkSettings, log: Path | None = None) -> SparkConf:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         if not master.startswith("local-cluster"):
             defaults |= LOCAL_DEFAULTS | _daemon()
+    if _has_metastore(conf):
+        defaults["spark.sql.catalogImplementation"] = "hive"
     if submitted() and not _logging_is_configured(conf):
         defaults["spark.log.level"] = "WARN"
     for key, value in defaults.items():
@@ -168,6 +170,13 @@ def _daemon() -> dict[str, str]:
     workers = Path(shutil.which(os.environ["PYSPARK_PYTHON"]) or "").parent
     usable = sys.platform == "linux" and workers == Path(sys.executable).parent and Path(__file__).is_file()
     return {"spark.python.daemon.module": "textcat_spark.engine.daemon"} if usable else {}
+
+
+def _has_metastore(conf: SparkConf) -> bool:
+    """Without one, Hive would make a Derby database in the working folder."""
+    named = any(conf.contains(f"spark.{prefix}hive.metastore.uris") for prefix in ("", "hadoop."))
+    needed = ["org/apache/hadoop/hive/conf/HiveConf.class", *([] if named else ["hive-site.xml"])]
+    return all(map(internals.on_class_path, needed))
 
 
 def _logging_is_configured(conf: SparkConf) -> bool:
