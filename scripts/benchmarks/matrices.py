@@ -1,8 +1,9 @@
-"""Matrices of term counts, made without the product, for benchmarks of single algorithms."""
+"""Matrices of term counts, for benchmarks of single algorithms."""
 
 import re
 
 import numpy as np
+import pyarrow as pa
 import rjieba
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
@@ -10,8 +11,18 @@ from sklearn.feature_selection import chi2
 
 from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.parts import LocalParts
+from textcat_spark.settings import TextSettings
+from textcat_spark.storage.decoding import read_text
+from textcat_spark.text.block import Block
+from textcat_spark.text.recipe import Recipe
 
 SELECTION_SAMPLE = 20_000
+
+
+def segmented(labels: list[str], texts: list[str], **settings: object) -> Block:
+    """The product's own terms, so that a peer can be given the same."""
+    recipe = Recipe.from_settings(TextSettings.parse(settings), read_text)
+    return Block.from_texts(pa.array(texts, pa.string()), pa.table({"label": labels}), recipe)
 
 
 def top_term_counts(

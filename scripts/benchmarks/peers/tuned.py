@@ -1,22 +1,26 @@
 """The accuracy peers. Each sees training documents and test texts, and returns predictions and settings."""
 
-from collections.abc import Callable, Iterator
-from functools import cache
+import math
+from collections.abc import Callable
+from functools import cache, cached_property, lru_cache
 from itertools import product
 from tempfile import NamedTemporaryFile
 
 import fasttext
 import numpy as np
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.feature_selection import chi2
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 from sklearn.svm import LinearSVC
 
+from scripts.benchmarks.matrices import segmented
 from scripts.benchmarks.peers import common
 
 Outcome = tuple[list[str], dict]
 FOLDS = 5
+VALIDATED = 5000  # folds are run until this many documents have been validated
 BAYES = {"multinomial": MultinomialNB, "complement": ComplementNB, "bernoulli": BernoulliNB}
 
 
@@ -35,29 +39,28 @@ def stock_mllib(labels: list[str], texts: list[str], test: list[str], english: b
 
 
 def naive_bayes(labels: list[str], texts: list[str], test: list[str], english: bool) -> Outcome:
-    def candidates(train, classes, held_out, wanted) -> Iterator:
-        ranking = np.argsort(-chi2(train, classes)[0], kind="stable")
-        for size, weighting in product([1000, 5000, 20000, 50000, None], ["tf", "binary", "tfidf"]):
-            if not wanted(size=size, weighting=weighting):
-                continue
-            fitted, scored = _weighted(weighting, train[:, ranking[:size]], held_out[:, ranking[:size]])
-            for kind, alpha in product(BAYES, [0.001, 0.01, 0.03, 0.1, 0.3, 1]):
-                choice = {"type": kind, "weighting": weighting, "smoothing": alpha, "size": size}
-                if wanted(**choice) and (kind != "bernoulli" or weighting == "binary"):
-                    yield choice, BAYES[kind](alpha=alpha).fit(fitted, classes).predict(scored)
+    def fit(split: _Split, model: tuple[str, str], smoothing: float, size: int | None) -> np.ndarray:
+        kind, weighting = model
+        means, sizes, scored = split.class_means(weighting, size)
+        options = {"binarize": None} if kind == "bernoulli" else {}
+        # A weighted row for each class gives the same model as its documents do, far sooner.
+        return BAYES[kind](alpha=smoothing, **options).fit(means, range(len(sizes)), sizes).predict(scored)
 
-    return _cross_validated(candidates, labels, texts, test, english)
+    grid = {
+        "model": [*product(["complement", "multinomial"], ["tfidf", "tf", "binary"]), ("bernoulli", "binary")],
+        "smoothing": [0.1, 0.001, 0.01, 0.03, 0.3, 1],
+        "size": [None, 200_000, 50_000, 20_000, 5000, 1000],
+    }
+    steps = [["ngrams"], ["model", "smoothing"], ["ngrams", "stopwords", "size"], ["smoothing"]]
+    return _cross_validated(fit, grid, steps, labels, texts, test)
 
 
 def linear_svc(labels: list[str], texts: list[str], test: list[str], english: bool) -> Outcome:
-    def candidates(train, classes, held_out, wanted) -> Iterator:
-        fitted, scored = _weighted("tfidf", train, held_out)
-        for strength in [0.1, 0.3, 1, 3, 10]:
-            if wanted(C=strength):
-                model = LinearSVC(C=strength, random_state=0).fit(fitted, classes)
-                yield {"C": strength}, model.predict(scored)
+    def fit(split: _Split, C: float) -> np.ndarray:
+        fitted, scored = _weighted("tfidf", split.train, split.held_out)
+        return LinearSVC(C=C, random_state=0).fit(fitted, split.classes).predict(scored)
 
-    return _cross_validated(candidates, labels, texts, test, english)
+    return _cross_validated(fit, {"C": [1, 0.1, 0.3, 3, 10]}, [["ngrams"], ["stopwords"], ["C"]], labels, texts, test)
 
 
 def _weighted(weighting: str, *matrices) -> list:
@@ -67,32 +70,60 @@ def _weighted(weighting: str, *matrices) -> list:
     return [matrix.sign() if weighting == "binary" else matrix for matrix in matrices]
 
 
+class _Split:
+    """Counts of the terms that the training documents hold."""
+
+    def __init__(self, counts: sparse.csr_matrix, classes: np.ndarray, train: np.ndarray, held_out: np.ndarray):
+        counts = counts[:, counts[train].getnnz(axis=0) > 0]
+        self.train, self.classes, self.held_out = counts[train], classes[train], counts[held_out]
+        self.class_means = lru_cache(1)(self._class_means)
+
+    @cached_property
+    def ranking(self) -> np.ndarray:
+        return np.argsort(-chi2(self.train, self.classes)[0], kind="stable")
+
+    def _class_means(self, weighting: str, size: int | None) -> tuple:
+        matrices = (matrix[:, self.ranking[:size]] if size else matrix for matrix in (self.train, self.held_out))
+        fitted, scored = _weighted(weighting, *matrices)
+        sizes = np.bincount(self.classes)
+        return (fitted.T @ (np.eye(len(sizes))[self.classes] / sizes)).T, sizes, scored
+
+
 def _cross_validated(
-    candidates: Callable, labels: list[str], texts: list[str], test: list[str], english: bool
+    fit: Callable, grid: dict[str, list], steps: list[list[str]], labels: list[str], texts: list[str], test: list[str]
 ) -> Outcome:
-    """`candidates` yields the settings and the predictions of each model that `wanted` accepts."""
+    """The terms are the product's own. Stop words carry sentiment and style, so they are tuned, as n-grams are."""
     names, classes = np.unique(labels, return_inverse=True)
-    vectorizer = CountVectorizer(analyzer=common.tokenizer(english), dtype=np.float64)
-    counts, test_counts = vectorizer.fit_transform(texts), vectorizer.transform(test)
-    terms = vectorizer.get_feature_names_out()
-    # Stop words carry sentiment and style, so whether to drop them is tuned too.
-    allowed = {stop: np.array([term not in _dropped(stop) for term in terms]) for stop in (True, False)}
+    folds = list(StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(classes, classes))
+    folds = folds[: math.ceil(VALIDATED * FOLDS / len(texts))]
 
-    def run(train, train_classes, held_out, stop, wanted):
-        seen = allowed[stop] & (train.getnnz(axis=0) > 0)
-        return candidates(train[:, seen], train_classes, held_out[:, seen], wanted)
+    @cache
+    def counts(ngrams: bool, stopwords: str) -> sparse.csr_matrix:
+        block = segmented([*labels, *[""] * len(test)], texts + test, ngrams=ngrams, stopwords=stopwords)
+        return sparse.csr_matrix(block.matrix.T, dtype=float)
 
-    right = {}
-    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(counts, classes)
-    for (fit, check), stop in product(folds, allowed):
-        for choice, predicted in run(counts[fit], classes[fit], counts[check], stop, lambda **_: True):
-            key = (*choice.items(), ("stop_words", stop))
-            right[key] = right.get(key, 0) + np.sum(predicted == classes[check])
-    best = dict(max(right, key=right.get))
-    [(_, predicted)] = run(
-        counts, classes, test_counts, best["stop_words"], lambda **choice: choice.items() <= best.items()
-    )
-    return names[predicted].tolist(), best
+    @lru_cache(1)
+    def splits(ngrams: bool, stopwords: str) -> list[_Split]:
+        return [_Split(counts(ngrams, stopwords), classes, *fold) for fold in folds]
+
+    @cache
+    def right(ngrams: bool, stopwords: str, **settings) -> int:
+        pairs = zip(splits(ngrams, stopwords), folds, strict=True)
+        return sum(np.sum(fit(split, **settings) == classes[check]) for split, (_, check) in pairs)
+
+    best = _climb({"ngrams": [False, True], "stopwords": ["default", "none"]} | grid, steps, right)
+    rows = np.split(np.arange(len(texts) + len(test)), [len(texts)])
+    final = _Split(counts(best["ngrams"], best["stopwords"]), classes, *rows)
+    return names[fit(final, **{name: best[name] for name in grid})].tolist(), best
+
+
+def _climb(grid: dict[str, list], steps: list[list[str]], quality: Callable) -> dict:
+    """From each setting's first value, vary one group of settings at a time."""
+    best = {name: values[0] for name, values in grid.items()}
+    for names in steps:
+        tried = (best | dict(zip(names, values, strict=True)) for values in product(*map(grid.get, names)))
+        best = max(tried, key=lambda settings: quality(**settings))
+    return best
 
 
 @cache
@@ -133,7 +164,5 @@ def fast_text(labels: list[str], texts: list[str], test: list[str], english: boo
         # Character n-grams suit Chinese words; on English ones, those of 1 or 2 letters are noise.
         "maxn": [0] if english else [0, 2],
     }
-    best = {name: values[0] for name, values in grid.items()} | {"minn": 1}
-    for name, values in grid.items():
-        best = max((best | {name: value} for value in values), key=lambda settings: accuracy(**settings))
+    best = _climb(grid | {"minn": [1]}, [[name] for name in grid], accuracy)
     return predict(fit + check, test, **best), best
