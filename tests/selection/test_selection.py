@@ -16,7 +16,7 @@ from textcat_spark.core import parts
 from textcat_spark.core.parts import LocalParts
 from textcat_spark.counts.terms import Classes, TermCounts, count_terms
 from textcat_spark.selection.scores import SCORES
-from textcat_spark.selection.vocabulary import Selector
+from textcat_spark.selection.vocabulary import Selector, Vocabulary
 from textcat_spark.settings import ThresholdSettings
 
 
@@ -191,3 +191,9 @@ def test_a_bad_score_of_the_users_is_named(monkeypatch, score, message):
     monkeypatch.setitem(SCORES, "broken", score)
     with pytest.raises(UserError, match=f"'broken' .*{message}"):
         selector(corpus(30)).choose("broken", 5)
+
+
+def test_keywords_are_whole_words_and_phrases():
+    terms = pa.array(["#么", "什么", "#什么", "new york", "#python", "c#", "无", "北京"])
+    vocabulary = Vocabulary(terms, np.zeros(8), np.ones(8), np.array([0, 0, 0, 1, 1, 1, -1, 0]))
+    assert vocabulary.keywords(2).terms.to_pylist() == ["什么", "new york", "#python", "北京"]

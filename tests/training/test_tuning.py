@@ -65,9 +65,7 @@ def test_the_summary_marks_the_best_and_the_smallest_within_noise():
     assert marks == [(False, False), (False, True), (True, False)]
 
 
-def test_out_of_fold_scores_cover_every_class_even_one_that_a_fold_lacks():
+def test_thresholds_are_fitted_out_of_fold_even_where_a_fold_lacks_a_class():
     found = tuned(corpus() + corpus(1, seed=1, labels=("alone",)), method="chi", top_k=500, min_precision=0.9)
-    scores, truth = map(np.concatenate, zip(*found.scores, strict=True))
-    assert scores.shape == (401, 4)
-    assert scores[truth == 0].argmax() != 0
-    assert (scores.argmax(axis=1) == truth).mean() == pytest.approx(found.curves[0]["accuracy"], abs=0.05)
+    assert set(found.thresholds.lowest) == {"ant", "bee", "cat"}
+    assert tuned(corpus(10), min_precision=0.9).thresholds.lowest == {}

@@ -14,8 +14,10 @@ from textcat_spark.errors import UserError
 from textcat_spark.selection.contingency import Totals, slices
 from textcat_spark.selection.scores import SCORES, Score, apply, find_score, signed_chi
 from textcat_spark.settings import ThresholdSettings
+from textcat_spark.text.ngrams import CHARACTER_MARK
 
 MAX_TERMS = 5_000_000
+_FRAGMENT = rf"^{CHARACTER_MARK}\p{{Han}}{{1,2}}$"
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,12 @@ class Vocabulary:
 
     def head(self, size: int) -> "Vocabulary":
         return self.take(np.arange(min(size, len(self))))
+
+    def keywords(self, per_class: int) -> "Vocabulary":
+        """Each class's best whole words and phrases. Character n-grams help a model, but tell a reader little."""
+        is_fragment = pc.match_substring_regex(self.terms, _FRAGMENT).to_numpy(zero_copy_only=False)
+        whole = np.flatnonzero(~is_fragment & (self.classes >= 0))
+        return self.take(whole[places_in_group(self.classes[whole]) < per_class])
 
     def rows(self, classes: Classes) -> pa.Table:
         return pa.table(

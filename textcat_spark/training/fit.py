@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +33,11 @@ class Selection:
     top_k: int | None = None
     reduct: Reduct | None = None
     before_reduction: Vocabulary | None = None  # the reduct's columns are this one's
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """As they were given or chosen."""
+        return {"method": self.method, "top_k": self.top_k, "min_df": self.selector.thresholds.min_df}
 
     @property
     def rows(self) -> pa.Table:
@@ -93,7 +99,7 @@ def _select_as_tuned(learner: Learner, settings: TrainSettings, tuning: Tuning) 
 def fit_model(choice: Choice, mllib_uri: str | None = None) -> Model:
     trial, how = choice.tuning.trial, partial(fit_classifier, save_at=mllib_uri)
     model = choice.learner.fit(choice.selection.vocabulary, trial.classifier, trial.settings, how)
-    return replace(model, calibration=choice.tuning.calibration)
+    return replace(model, calibration=choice.tuning.calibration, thresholds=choice.tuning.thresholds)
 
 
 def select_terms(selector: Selector, settings: SelectionSettings, method: str = "chi", top_k: int = 5000) -> Selection:

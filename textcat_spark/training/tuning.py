@@ -23,6 +23,7 @@ from textcat_spark.core.parts import Parts
 from textcat_spark.counts.census import Census
 from textcat_spark.counts.terms import Classes
 from textcat_spark.model.metrics import Confusion, averages
+from textcat_spark.model.thresholds import Thresholds
 from textcat_spark.settings import TrainSettings
 from textcat_spark.text.block import Block
 from textcat_spark.training.folds import Experiment, Fold, Trial, open_fold
@@ -48,8 +49,7 @@ class Tuning:
     quality: float = 0.0
     validated: int = 0
     curves: list[dict[str, Any]] = field(default_factory=list)  # method, top_k, accuracy, macro_f1
-    # Out of fold, for the documents with a selected term: documents × all training classes, and the true classes.
-    scores: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)
+    thresholds: Thresholds | None = None
 
 
 class Space:
@@ -107,7 +107,10 @@ def tune(
     brief: bool = False,
 ) -> Tuning:
     """A `brief` search takes only the last step, which is enough to compare two ways of reading the same text."""
-    untried = Tuning(space.trial(space.start), space.open_settings)
+    precision = space.settings.min_precision
+    untried = Tuning(
+        space.trial(space.start), space.open_settings, thresholds=Thresholds(precision, {}) if precision else None
+    )
     if census.documents < MIN_DOCUMENTS:
         return untried
     settings, seed, classes = space.settings, space.settings.seed, Classes.of(census.class_sizes)
@@ -150,7 +153,11 @@ class _Search:
         curves = list({(row["method"], row["top_k"]): row for row in curves}.values())
         scores = [fold for fold in self.scores if len(fold[1])]
         trial, chosen = self.space.trial(self.best), self.space.open_settings
-        return Tuning(trial, chosen, Calibration.fit(scores), self.quality, self.validated, curves, scores)
+        calibration, precision = Calibration.fit(scores), self.space.settings.min_precision
+        thresholds = (
+            Thresholds.fit(scores, calibration, self.classes.labels.to_pylist(), precision) if precision else None
+        )
+        return Tuning(trial, chosen, calibration, self.quality, self.validated, curves, thresholds)
 
     def measure(self, point: Point) -> dict[str, float]:
         if self.whole and point["top_k"] >= self.candidates:
