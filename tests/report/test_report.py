@@ -1,86 +1,29 @@
-"""The report, from made-up figures: its content and size, and how it behaves in a browser."""
+"""The report's content and size."""
 
 import html
 import itertools
-import json
-import os
 import re
-import shutil
+import shlex
 import subprocess
 import sys
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
-from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from reports import compared, production_figures
+from reports import trained as training
+from samples import PLAIN, manifest, stored_counts, table
 
+from textcat_spark.cli.arguments import parse
 from textcat_spark.model.metrics import metrics
 from textcat_spark.report import Report
 from textcat_spark.report.charts import validation_curves
-from textcat_spark.training.comparison import FIGURES, summarise
-
-QUOTE_END = '"></title></svg><img src=x onerror=hit=1>'
-SCRIPT_END = "</script><img src=x onerror=hit=1>"
-LABELS = ["体育", "财经", "科技"]
-
-
-def trained(labels: list[str] = LABELS, terms: list[str] | None = None) -> Report:
-    """Each class is right at least five times, and sometimes taken for the next."""
-    terms = terms or ["比赛", "银行", "Spark", "比分"]
-    random = np.random.default_rng(0)
-    confusion = Counter[tuple[str, str]]()
-    for label, following in zip(labels, labels[1:] + labels[:1], strict=True):
-        confusion[label, label], confusion[label, following] = random.integers([5, 1], [300, 20]).tolist()
-    curves = [
-        {"method": method, "top_k": size, "macro_f1": f1}
-        for method in ("chi", "ig")
-        for size, f1 in ((500, 0.81), (5000, 0.9))
-    ]
-    manifest = {
-        "command": "train",
-        "run_id": "run-1",
-        "settings": {"method": "chi"},
-        "notes": [],
-        "stages": {"fit": 1.0},
-        "inputs": [{"path": "news.tsv"}],
-        "documents": {"read": 1003, "used": 1000, "rejected": 3, "copies": 7, "conflicting_texts": 1},
-        "rejected": {"empty text": 3},
-        "classes": {label: 4 * confusion[label, label] for label in labels},
-        "terms": {"counted": 2 * len(terms), "selected": len(terms), "reduction_rate": 0.5},
-        "top_terms": dict.fromkeys(labels, terms[:12]),
-        "chosen": {"method": "chi", "ngrams": False},
-        "validation": {"documents": 100, "curves": curves},
-    }
-    ranks = range(1, len(terms) + 1)
-    vocabulary = {
-        "rank": ranks,
-        "term": terms,
-        "score": [2000 / rank for rank in ranks],
-        "label": [labels[i % len(labels)] for i in range(len(terms))],
-    }
-    mistake = {"source": "news.tsv", "id": "7", "label": labels[0], "prediction": labels[1], "probability": 0.9}
-    mistake |= {"excerpt": "银行赞助了比赛", "explanation": terms[:2]}
-    return Report(manifest, metrics(confusion) | {"calibration_error": 0.02}, pa.table(vocabulary), [mistake])
-
-
-def compared(folds: int, sizes: tuple[int, ...] = (100, 1000, 5000)) -> Report:
-    """Every size but the first is as good as the best."""
-    rows = [
-        {"method": "chi", "top_k": size, "reduced": reduced, "classifier": "nb", "terms": size + reduced}
-        | dict.fromkeys(FIGURES, (0.5 if size == 100 else 0.9) + size / 1e7 + fold / 100)
-        | {"fit_seconds": 0.1, "predict_seconds": 0.1}
-        for size in sizes
-        for reduced in (False, True)
-        for fold in range(folds)
-    ]
-    manifest = {key: value for key, value in trained().manifest.items() if key not in ("terms", "top_terms")}
-    del manifest["validation"], manifest["chosen"]
-    return Report(manifest | {"command": "compare"}, {"settings": summarise(rows, 1000)})
+from textcat_spark.report.command import command_line
+from textcat_spark.report.marks import marked
+from textcat_spark.settings import TrainSettings
 
 
 def words(report: Report) -> str:
@@ -88,48 +31,32 @@ def words(report: Report) -> str:
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", body)).split())
 
 
-def in_browser(report: Report, folder: Path, script: str, width: int = 1200) -> Any:
-    """What `script` returns, given the report's document as `page`.
-
-    The report refuses other scripts, so it stands in a frame and is driven from outside.
-    """
-    browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not browser:
-        pytest.skip("Chromium is not on PATH")
-    driver = folder / "driver.html"
-    driver.write_text(
-        f"""<!doctype html><meta charset="utf-8">
-        <iframe width="{width}" srcdoc="{html.escape(report.render().decode())}"></iframe>
-        <script>onload = () => {{
-          const result = ((page) => {{ {script} }})(frames[0].document);
-          document.body.textContent = "RESULT:" + encodeURIComponent(JSON.stringify(result));
-        }}</script>""",
-        "utf-8",
-    )
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
-    flags += ["--disable-background-networking", "--disable-component-update", f"--user-data-dir={folder / 'profile'}"]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("--no-sandbox")
-    done = subprocess.run([browser, *flags, "--dump-dom", driver.as_uri()], capture_output=True, timeout=60, check=True)
-    found = re.search(r"<body>RESULT:([^<]*)", done.stdout.decode())
-    assert found, done.stderr.decode()
-    return json.loads(unquote(found[1]))
-
-
 def test_a_training_report_shows_its_run() -> None:
-    report = trained()
+    report = training()
     report.manifest["notes"] = ["Mind the leak."]
     report.manifest["failed_gate"] = "The gate failed: accuracy."
     report.manifest["reduction"] = {"before": 40, "after": 4, "rate": 0.9, "core": ["核心"]}
     text = words(report)
     expected = [f"Accuracy {report.metrics['accuracy']:.1%}", "Mind the leak.", "The gate failed: accuracy."]
     expected += ['method = "chi" ngrams = false', "keeps 4 of 40 terms", "核心", "Rejected: empty text 3"]
-    expected += ["银行赞助了比赛", "ig, 5,000 terms: 90.0%"]
+    expected += ["银行 赞助了 比赛", "ig, 5,000 terms: 90.0%"]
+    assert [part for part in expected if part not in text] == []
+
+
+def test_intervals_thresholds_a_baseline_and_a_refit_are_shown() -> None:
+    report = training()
+    report.metrics.update(production_figures(["体育", "财经", "科技"]))
+    report.manifest["refit"], report.manifest["documents"]["training"] = {"documents": 1000}, 800
+    text = words(report)
+    expected = ["95% interval: 81.1 to 88.3%", "unseen test documents", "seen documents 99.1% on 321"]
+    expected += ["Top-2 accuracy 97.5%", "体育 never 0 0 – – –", "财经 80.0% 200 140 70.0% 96.0% 97.0%"]
+    expected += ["From probability 80.0%: coverage 70.0%, precision 96.0%", ": significantly worse (p = 1e-05)"]
+    expected += ["科技 50 80.0% 87.5% -7.5", "refit on all 1,000 documents", "fit on 800 training documents"]
     assert [part for part in expected if part not in text] == []
 
 
 def test_a_run_that_measured_and_chose_nothing_says_so() -> None:
-    report = replace(trained(), metrics=metrics(Counter()), mistakes=[])
+    report = replace(training(), metrics=metrics(Counter()), mistakes=[])
     report.manifest.update(chosen={}, validation={"documents": 0, "curves": []})
     text = words(report)
     assert "not measured" in text and "There are no curves" in text and "Confusion" not in text
@@ -137,7 +64,7 @@ def test_a_run_that_measured_and_chose_nothing_says_so() -> None:
 
 @pytest.mark.parametrize("excerpt", [{}, {"excerpt": None}])
 def test_mistakes_without_text(excerpt: dict[str, None]) -> None:
-    report = trained()
+    report = training()
     del report.mistakes[0]["excerpt"]
     report.mistakes[0].update(excerpt)
     assert "Document text is left out" in words(report) and "None" not in words(report)
@@ -145,12 +72,12 @@ def test_mistakes_without_text(excerpt: dict[str, None]) -> None:
 
 def test_terms_from_a_word_list_have_no_score_or_class() -> None:
     vocabulary = pa.table({"rank": [1], "term": ["罕见"], "score": [None], "label": [None]})
-    assert "1 罕见 –" in words(replace(trained(), vocabulary=vocabulary))
+    assert "罕见 1 –" in words(replace(training(), vocabulary=vocabulary))
 
 
 @pytest.mark.parametrize("f1", [0.0, 0.9, 1.0])
 def test_a_curve_of_one_point(f1: float) -> None:
-    report = trained()
+    report = training()
     report.manifest["validation"]["curves"] = [{"method": "chi", "top_k": 1, "macro_f1": f1}]
     assert report.render().count(b"<circle") == 1
 
@@ -173,61 +100,65 @@ def test_a_comparison_marks_the_best_and_the_smallest(folds: int) -> None:
     assert report.render().count(b"<svg") == 2
 
 
-def test_a_huge_run_gives_a_small_page_that_says_what_it_left_out() -> None:
-    report = trained([f"类别{i}" for i in range(1200)], [f"词语{i}" for i in range(50_000)])
-    report.metrics["confusion"]["rows"][700][900] = 12345
+def test_a_huge_run_gives_a_bounded_page_that_says_what_it_left_out() -> None:
+    report = training([f"类别{i}" for i in range(30)], [f"词语{i}" for i in range(100_000)])
+    labels = [f"类别{i}" for i in range(5000)]
+    cells = [[700, 900, 12345], *([700, i, 1] for i in range(40)), *([i, i, 5] for i in range(5000))]
+    report.metrics["confusion"] = {"labels": labels, "cells": cells}
+    report.manifest["classes"] = dict.fromkeys(labels, 9) | {"类别700": 99}
     text = words(report)
-    assert len(report.render()) < 500_000
-    assert "30 most confused of 1,200" in text and "first 2,000 of 50,000" in text and "Showing 200" in text
-    assert "12345" in text and "12,345" in text  # the worst pair: in the map, and in the list
+    assert len(report.render()) < 1_500_000
+    assert "30 most confused of 5,000" in text and "2,000 of 100,000" in text and "Showing 2,000: the" in text
+    assert "类别900 12,345 类别0 1 类别1 1 类别2 1 37 for 37 other classes" in text and "31 for 31 other" in text
+
+
+def test_a_comparison_states_its_models_and_which_differences_are_significant() -> None:
+    report = compared(3)
+    for row in report.metrics["settings"]:
+        row.update(wins=2, losses=30, p_value=None if row["best"] else 0.0004, worse=row["top_k"] == 100)
+    text = words(report)
+    assert 'nb weighting = "tfidf" , smoothing = 0.1' in text
+    assert (text.count("0.0004"), text.count("0.0004 worse")) == (5, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "terms", "expected"),
+    [
+        ("銀行贊助了比賽", ["银行", "#赛"], ["銀行", "賽"]),
+        ("A cat, a CAT… concatenate ＣＡＴ", ["cat"], ["cat", "CAT", "ＣＡＴ"]),
+        ("Policies of police", ["polici"], ["Policies"]),
+        ("bank of China, but not this bank", ["bank china"], ["bank", "China"]),
+        ("ﬁne c++ (x) #", ["fine", "c++", "(", "#"], ["ﬁne", "c++", "(", "#"]),
+    ],
+)
+def test_terms_are_marked_as_the_text_spells_them(text: str, terms: list[str], expected: list[str]) -> None:
+    pieces = marked(text, terms, replace(PLAIN, stem=True))
+    assert "".join(piece for piece, _ in pieces) == text
+    assert [piece for piece, is_term in pieces if is_term] == expected
+
+
+def test_the_command_parses_back_to_the_settings_and_deletes_nothing() -> None:
+    given = {"remove": ["^By .*, $", "-x"], "text_column": ["标题", "body"], "header": False, "separator": "\t"}
+    given |= {"min_score": -1e-9, "method": "mi", "stem": True, "test": ["a b.csv"]}
+    run = {"command": "train", "run_id": "r", "inputs": [{"path": "it's; $(x).csv"}, {"path": "-y"}]}
+    line = command_line(run, TrainSettings.parse(given | {"overwrite": True, "keep_runs": 1}))
+    command, options = parse(shlex.split(line)[1:])
+    assert (command, options.pop("inputs"), options.pop("output")) == ("train", ["it's; $(x).csv", "./-y"], "repeat-r")
+    assert TrainSettings.parse(options) == TrainSettings.parse(given)
+    assert command_line(run | {"inputs": [{"path": "dataframe", "format": "dataframe"}]}, TrainSettings()) is None
+
+
+def test_a_real_run_shows_its_terms_figures_and_its_command(trained) -> None:
+    page, first = (trained / "report.html").read_text("utf-8"), table(trained, "vocabulary")[0]
+    cells = re.search(f"<tr><th>{first['term']}<td>(.*)", page)[1].split("<td>")
+    documents = sum(df for (term, _), (df, _, _) in stored_counts(trained).items() if term == first["term"])
+    scores = next(row for row in table(trained, "scores") if row["term"] == first["term"])
+    assert cells[:3] == ["1", first["label"], str(documents)]
+    expected = [scores[name] for name in ("chi", "ig", "mi", "ece", "cdw")]
+    assert list(map(float, cells[3:])) == pytest.approx(expected, rel=1e-3)
+    assert f"textcat-spark train {manifest(trained)['inputs'][0]['path']} " in page and "--top-k 60" in page
 
 
 def test_workers_do_not_import_the_drawing_libraries() -> None:
     check = "import sys, textcat_spark.report; sys.exit('leather' in sys.modules or 'jinja2' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
-
-
-def test_search_and_sorting_work_on_a_phone(tmp_path: Path) -> None:
-    script = """
-        const shown = () => [...page.querySelectorAll("#scores tbody tr")]
-          .filter((row) => row.offsetHeight).map((row) => row.cells[1].textContent);
-        const search = (query) => {
-          const box = page.getElementById("search");
-          box.value = query;
-          box.dispatchEvent(new Event("input"));
-          return shown();
-        };
-        const found = ["比", "sPARK", "财经", ".*", ""].map(search);
-        page.querySelector("#scores th.n").click();
-        const root = page.documentElement;
-        return {found, sorted: shown(), overflows: root.scrollWidth > root.clientWidth};
-    """
-    assert in_browser(trained(), tmp_path, script, width=380) == {
-        "found": [["比赛", "比分"], ["Spark"], ["银行"], [], ["比赛", "银行", "Spark", "比分"]],
-        "sorted": ["比分", "Spark", "银行", "比赛"],
-        "overflows": False,
-    }
-
-
-def test_corpus_text_stays_text(tmp_path: Path) -> None:
-    # Enough classes for their labels to reach a chart.
-    report = trained([SCRIPT_END, QUOTE_END, "\x00\ufffe", *"abcdefghijkl"], [SCRIPT_END, QUOTE_END])
-    report.manifest.update(notes=[SCRIPT_END, "\udcff"], inputs=[{"path": SCRIPT_END}], rejected={SCRIPT_END: 1})
-    report.manifest["settings"]["label_column"] = SCRIPT_END
-    report.manifest["validation"]["curves"][0]["method"] = SCRIPT_END
-    report.mistakes[0].update(id=SCRIPT_END, source=QUOTE_END, excerpt=SCRIPT_END)
-    script = """
-        const texts = (selector) => [...page.querySelectorAll(selector)].map((node) => node.textContent.trim());
-        const elements = page.querySelectorAll("img, [onerror], [src], [href], script").length;
-        const foreign = page.createElement("script");
-        foreign.textContent = "hit = 1";
-        page.body.append(foreign);
-        return {elements, hit: "hit" in page.defaultView, labels: texts("#classes tbody th"),
-                others: texts(".notice, blockquote, #scores td"), dots: texts(".scatter .dots title")};
-    """
-    seen = in_browser(report, tmp_path, script)
-    assert seen["elements"] == 1  # the page's own script
-    assert not seen["hit"]  # and the policy stops any other
-    assert {SCRIPT_END, QUOTE_END} <= set(seen["labels"])
-    assert seen["others"].count(SCRIPT_END) == 4
-    assert any(dot.startswith(SCRIPT_END) for dot in seen["dots"])

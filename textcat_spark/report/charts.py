@@ -45,6 +45,14 @@ def f1_by_class_size(classes: list[Row]) -> Markup:
     return _plot([points], [row["f1"] for row in rows], "Documents in the class", "F1", joined=False)
 
 
+def precision_by_coverage(curve: dict[str, list[float]]) -> Markup:
+    points = [
+        (100 * x, 100 * y, f"From probability {percent(threshold)}: coverage {percent(x)}, precision {percent(y)}")
+        for threshold, x, y in zip(curve["threshold"], curve["coverage"], curve["precision"], strict=True)
+    ]
+    return _plot([sorted(points)], curve["precision"], "Coverage, %", "Precision", joined=True, x_is_share=True)
+
+
 def _curves(panels: dict[tuple[str, str], list[Row]]) -> list[Curves]:
     """The panels share their vertical scale and their colours, so that they can be compared."""
     everything = [row for rows in panels.values() for row in rows]
@@ -67,10 +75,13 @@ def _point(size: float, f1: float, words: str) -> Point:
     return max(size, 1), 100 * f1, f"{words} {percent(f1)}"
 
 
-def _plot(series: list[list[Point]], shares: list[float], x_title: str, y_title: str, joined: bool) -> Markup:
+def _plot(
+    series: list[list[Point]], shares: list[float], x_title: str, y_title: str, joined: bool, x_is_share: bool = False
+) -> Markup:
     """The vertical axis spans `shares`."""
     chart, lowest = leather.Chart(), min(math.floor(10 * min(shares)), 9)
-    chart.set_x_scale(_LogScale([point[0] for points in series for point in points]))
+    sizes = [point[0] for points in series for point in points]
+    chart.set_x_scale(leather.Linear(0, 100) if x_is_share else _LogScale(sizes))
     chart.add_y_scale(10 * lowest, 10 * max(math.ceil(10 * max(shares)), lowest + 1))
     chart.add_x_axis(name=x_title)
     chart.add_y_axis(name=y_title, tick_formatter=lambda value, *_: f"{float(value):g}%")

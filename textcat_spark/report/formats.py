@@ -19,12 +19,21 @@ def score(value: float | None) -> str:
     return count(value) if abs(value) >= 1000 else f"{value:#.4g}"
 
 
-def clip(value: object, length: int = 48) -> str:
-    """Bounded, and without characters that XML refuses or that reorder the text around them.
+def plain(text: str) -> str:
+    """Without characters that XML refuses or that reorder the text around them."""
+    return _CONTROL.sub(" ", text)
 
-    The middle is what goes, because paths and nested labels differ at their ends.
-    """
+
+def clip(value: object, length: int = 48) -> str:
+    """Plain and bounded. The middle is what goes, because paths and nested labels differ at their ends."""
     text = str(value)
     if len(text) > length:
         text = f"{text[: length // 2]}…{text[1 - length // 2 :]}"
-    return _CONTROL.sub(" ", text)
+    return plain(text)
+
+
+def in_reading_order(label: str) -> tuple[float, list[str], str]:
+    """A sort key: labels that are numbers by value, then the others, with 类别2 before 类别10."""
+    value = float(label) if re.fullmatch(r"-?\d+(\.\d+)?", label) else float("inf")
+    pieces = re.split(r"(\d+)", label)
+    return value, [piece.zfill(20) if place % 2 else piece for place, piece in enumerate(pieces)], label
