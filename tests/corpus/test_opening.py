@@ -132,13 +132,15 @@ def test_a_zip_from_chinese_windows(read, tmp_path):
     assert {row.label for row in read(tmp_path / "a.zip").rows} == {"体育", "财经"}
 
 
-@pytest.mark.parametrize("road", ["shared", "shuffled", "hadoop"])
-def test_a_large_table_is_spread_and_keeps_its_row_numbers(read, write, viewfs, monkeypatch, road):
-    if road == "shuffled":
-        monkeypatch.setattr(tasks, "SHARED_FILE_BYTES", 0)
-    texts = [f"line {n}\n{'word ' * 40}" for n in range(8000)]
-    folder = write({"a.csv": "label,text\n" + "".join(f'{n % 2},"{text}"\n' for n, text in enumerate(texts))})
-    corpus, rows = read(f"{viewfs}/corpus/a.csv" if road == "hadoop" else folder / "a.csv")
+@pytest.mark.parametrize("hadoop", [False, True])
+@pytest.mark.parametrize("road", ["shared", "byte ranges", "shuffled"])
+def test_a_large_table_is_spread_and_keeps_its_row_numbers(read, write, viewfs, monkeypatch, road, hadoop):
+    if road != "shared":
+        monkeypatch.setattr(tasks, "SHARED_BYTES", 0)
+    texts = [f"line {n}\n{os.urandom(100).hex()}" for n in range(8000)]
+    data = ("label,text\n" + "".join(f'{n % 2},"{text}"\n' for n, text in enumerate(texts))).encode()
+    folder = write({"a.csv": gzip.compress(data) if road == "shuffled" else data})
+    corpus, rows = read(f"{viewfs}/corpus/a.csv" if hadoop else folder / "a.csv")
     assert sorted((row.id, row.text) for row in rows) == sorted((f"a.csv:{n}", t) for n, t in enumerate(texts, 2))
     assert corpus.documents.partitions == 2
 
@@ -170,6 +172,31 @@ def test_one_row_group_still_keeps_every_core_busy(spark, tmp_path, labels):
     assert spark.conf.get("spark.sql.files.maxPartitionBytes") == before
 
 
+def test_where_chooses_a_partition_of_a_table_or_a_folder(spark, read, write, tmp_path):
+    table = pa.Table.from_pylist([row | {"dt": f"2027-01-0{1 + n % 3}"} for n, row in enumerate(JSON)])
+    pq.write_to_dataset(table, tmp_path / "p", ["dt"])
+    spark.read.parquet(str(tmp_path / "p")).createOrReplaceTempView("days")
+    inputs = [str(tmp_path / "p"), "days"]
+    assert by_source(read(*inputs, where="dt = '2027-01-02'").rows) == dict.fromkeys(inputs, ROWS[1::3])
+    for where in ("day = 1", "dt = = 1"):
+        with pytest.raises(UserError, match=r"^--where does not fit days: [^\n]*$"):
+            opened("days", where=where)
+    with pytest.raises(UserError, match="--where chooses rows of a table"):
+        opened(write({"a.csv": CSV}), where="label = 1")
+
+
+def test_partition_values_are_read_as_spark_reads_them(spark, read, tmp_path):
+    rows = [(label, "text") for label in ("01", "1", "a/b=c 100%+", "体育", None)]
+    spark.createDataFrame(rows, "label string, text string").write.partitionBy("label").parquet(str(tmp_path / "p"))
+    assert Counter((row.label, row.text) for row in read(tmp_path / "p").rows) == Counter(rows)
+
+
+def test_many_data_files_are_opened_by_tasks(read, write, viewfs, monkeypatch):
+    monkeypatch.setattr("textcat_spark.storage.tasks.DRIVER_REMOTE_BYTES", 0)
+    write({f"{label}.txt": "\n".join(text for each, text in ROWS if each == label).encode("gbk") for label in TEXTS})
+    assert sorted((row.label, row.text) for row in read(f"{viewfs}/corpus").rows) == ROWS
+
+
 def test_arrow_and_spark_read_parquet_alike(read, viewfs, tmp_path):
     (tmp_path / "p").mkdir()
     for name, size in {"a": 2500, "b": 0, "c": 701}.items():
@@ -182,8 +209,8 @@ def test_arrow_and_spark_read_parquet_alike(read, viewfs, tmp_path):
         table = pa.table(columns | {"id": pa.array(columns["id"], pa.int16())})
         pq.write_table(table, tmp_path / "p" / f"{name}.parquet", row_group_size=900)
     by_arrow, by_spark = (
-        sorted((row[1:] for row in read(path, text_column="title,text").rows), key=str)
-        for path in (tmp_path / "p", f"{viewfs}/p")
+        sorted((row[1:] for row in read(f"{viewfs}/p", text_column="title,text", where=where).rows), key=str)
+        for where in (None, "true")
     )
     assert by_arrow == by_spark
     assert len(by_arrow) == 3201 and ("a.parquet:1804", "x", "t1803\n1803 1803 1803 ", None, None) in by_arrow
@@ -302,11 +329,16 @@ def test_chinese_folder_names_under_a_scheduler_with_no_locale(write, tmp_path):
     pq.write_table(pa.Table.from_pylist(JSON), write({"x": ""}, "p") / "新闻.parquet")
     (tmp_path / "p" / "x").unlink()
     (tmp_path / "job.py").write_text(SUBMITTED)
+    write({"新闻.tsv": CSV, "others.tsv": "label,text\nother,another file\n"}, ".")  # six bytes each
     home = Path(pyspark.__file__).parent
     bare = {"PATH": os.environ["PATH"], "SPARK_HOME": str(home), "PYSPARK_PYTHON": sys.executable}
-    bare |= {"SPARK_LOCAL_IP": "127.0.0.1", "JAVA_HOME": os.environ.get("JAVA_HOME", "")}
+    bare |= {
+        "PYTHONPATH": str(Path(textcat_spark.__file__).parents[1]),
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "JAVA_HOME": os.environ.get("JAVA_HOME", ""),
+    }
     mount = f"spark.hadoop.fs.viewfs.mounttable.m.link./data={tmp_path.as_uri()}"
-    inputs = [folder, tmp_path / "p", "viewfs://m/data/corpus"]
+    inputs = [folder, tmp_path / "p", "viewfs://m/data/corpus", "新闻.tsv"]
     command = [
         home / "bin/spark-submit",
         "--driver-java-options",

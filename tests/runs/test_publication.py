@@ -97,7 +97,7 @@ def test_only_our_own_folders_are_replaced(trained, tmp_path, overwrite):
         (data, tmp_path / "models"),
         (data.parent, data.parent / "run"),
     ]:
-        with pytest.raises(UserError, match="Choose another"):
+        with pytest.raises(UserError, match=r"Choose another|not a file"):
             train(inputs, output, overwrite=overwrite)
     for model in (trained, tmp_path / "models" / "run"):
         with pytest.raises(UserError, match="Choose another"):
@@ -166,6 +166,14 @@ def test_everything_works_on_another_hadoop_file_system(spark, trained, tmp_path
     assert verdicts(tmp_path / "m [1] 100%" / "01") == verdicts(trained)
     measured = evaluate(f"{root}/m [1] 100%", f"{root}/corpus.parquet", f"{root}/out")
     assert measured.table("predictions").where(f"run_id = '{run.run_id}'").count() == 400
+
+
+def test_a_large_run_is_copied_by_tasks(viewfs, tmp_path, monkeypatch):
+    publish(f"{viewfs}/run", "old")
+    monkeypatch.setattr("textcat_spark.storage.tasks.DRIVER_REMOTE_BYTES", 0)
+    monkeypatch.setattr("textcat_spark.storage.hadoop.HadoopPath.copy", None)  # on the driver alone
+    publish(f"{viewfs}/run", "new")
+    assert current(tmp_path / "run") == "new" and not list((tmp_path / "run").glob("_staging*"))
 
 
 def test_overwriting_keeps_the_users_files_and_never_writes_over_one(tmp_path):

@@ -1,10 +1,10 @@
 """From the user's inputs to batches of documents: find out what each input is, and give it to its reader."""
 
-import functools
 import re
 import statistics
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial, reduce
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -28,10 +28,12 @@ from textcat_spark.settings import InputSettings
 from textcat_spark.storage.decoding import Decoder
 from textcat_spark.storage.files import COMPRESSED, File
 from textcat_spark.storage.listing import Listing, list_input, shared_depth
+from textcat_spark.storage.tasks import for_each
 
 SPLIT_FILE = re.compile(r"(?<![a-z])(?P<split>train|test|dev|val(id(ation)?)?)(ing)?(?![a-z])", re.IGNORECASE)
 MIN_DATA_ROWS, MIN_CLASS_ROWS, MAX_CLASS_FILES = 20, 5, 1000
 SKIPPED_EXAMPLES = 10
+HEAD_BYTES = 2 << 20  # read from a data file to find its format, encoding and columns
 # Only at the top of a corpus: in a class folder these may be documents.
 README = re.compile(
     r"(read_?me([._-](en|zh|cn|zh[_-]\w+))?|licen[sc]e|copying|notice|changelog|citation|说明)(\.(txt|md|rst|cff|html|pdf))?"
@@ -86,7 +88,7 @@ def open_corpus(
         raise UserError(f"The input is empty: {', '.join(map(str, inputs))}.")
     extra = [name for name in keep if name not in FIELDS]
     spread = distributed(reads)
-    records = functools.reduce(lambda first, second: first.union(second), [read.records for read in spread])
+    records = reduce(lambda first, second: first.union(second), [read.records for read in spread])
     return Corpus(
         documents=records.map_partitions(lambda batches: _tidied(batches, request)),
         kept=_kept_schema(extra, spread),
@@ -132,7 +134,9 @@ def _open_path(request: Request, inventory: Inventory) -> list[Read]:
         return [read for listing in listings for read in _open_listing(listing, request, inventory)]
     suffix = source.rpartition(".")[2].lower()
     names_a_file = "/" in source or suffix in (*FORMAT_OF_SUFFIX, "txt", "gz", "zip", "parquet")
-    if (format == "table" or not (format or names_a_file)) and (table := catalog_table(source)) is not None:
+    if (format == "table" or not (format or names_a_file)) and (
+        table := catalog_table(source, is_named=format == "table")
+    ) is not None:
         return [open_frame(table, "table", request, inventory)]
     if format == "table":
         raise UserError(f"Spark's catalog has no table {source}. Check the name and the catalog's settings.")
@@ -147,6 +151,10 @@ def _open_listing(listing: Listing, request: Request, inventory: Inventory) -> l
         listing, files=[f for f in listing.files if f not in readmes], whole=listing.whole and not readmes
     )
     format = request.settings.format or columnar_format(listing.files)
+    if format not in ("parquet", "orc") and request.settings.where:
+        raise UserError(
+            f"--where chooses rows of a table, parquet or ORC, and {request.source} is none. Name its files instead."
+        )
     if format not in ("parquet", "orc") and not request.settings.encoding:
         request = replace(request, decoder=request.decoder.narrowed(listing.samples()))
     if not request.needs_labels and request.trained.values("class_files") and 1 < len(listing.files) <= MAX_CLASS_FILES:
@@ -178,11 +186,13 @@ def _readmes(files: list[File]) -> list[File]:
 def _open_data_files(listing: Listing, request: Request, inventory: Inventory) -> list[Read]:
     if request.class_files and len(listing.files) > MAX_CLASS_FILES:
         raise NoLabels
-    tables = []
-    for file, name in zip(listing.files, _class_names(listing), strict=True):
-        if table := open_data_file(
-            file, replace(request, needs_labels=request.needs_labels and not request.class_files)
-        ):
+    tables, files = [], listing.files
+    opener = partial(
+        open_data_file, request=replace(request, needs_labels=request.needs_labels and not request.class_files)
+    )
+    opened = for_each(files, opener, _bytes_to_open(files), [listing.root])
+    for file, name, table in zip(files, _class_names(listing), opened, strict=True):
+        if table:
             table_request = replace(table.request, needs_labels=request.needs_labels)
             tables.append(replace(table, label=name, request=table_request) if request.class_files else table)
         else:
@@ -196,6 +206,11 @@ def _open_data_files(listing: Listing, request: Request, inventory: Inventory) -
     described |= {key: value for key, value in remembered.items() if value}
     inventory.inputs.append(described | {"files": len(tables), "bytes": sum(t.file.size for t in tables)})
     return list(tables)
+
+
+def _bytes_to_open(files: list[File]) -> int:
+    """Roughly. A file in an archive is reached through those before it, and a workbook is read whole."""
+    return sum(file.size if file.member or file.suffix == "xlsx" else min(4 * file.size, HEAD_BYTES) for file in files)
 
 
 def _class_names(listing: Listing) -> list[str]:
@@ -218,7 +233,10 @@ def _check_class_files(reads: list[Read], request: Request) -> None:
     if names <= request.trained.classes or (len(names) > 1 and request.settings.format == "lines"):
         return
     serial = len({re.sub(r"\d+", "", name) for name in names}) < len(names) or any(map(PART_FILE.search, names))
-    rows = [max(map(len, table.sample().values())) for table in tables]
+    files = [table.file for table in tables]
+    rows = for_each(
+        tables, lambda t: max(map(len, t.sample().values())), _bytes_to_open(files), [f.location for f in files]
+    )
     if len(names) < 2 or serial or statistics.median(rows) < max(MIN_CLASS_ROWS, min(len(names), 100)):
         raise NoLabels
 

@@ -61,8 +61,9 @@ class Dialect:
     backslashes: bool = False  # a quote inside a field is \" and not "", as Spark writes by default
     line_end: bytes = b"\n"
 
-    def blocks(self, chunks: Iterable[bytes]) -> Iterator[RowBlock]:
-        dialect, row, marked, unread = self, 1, b"", b""
+    def blocks(self, chunks: Iterable[bytes], more_follows: bool = False, row: int = 1) -> Iterator[RowBlock]:
+        """`row` is the first one's number. With `more_follows`, a last row that may go on is left out."""
+        dialect, marked, unread = self, b"", b""
         for chunk in chunks:
             lines, end, partial_line = (unread + chunk).rpartition(self.line_end)
             dialect = dialect.escaping(lines + end)
@@ -74,7 +75,7 @@ class Dialect:
                 row += rows.count(ROW_END) + 1
             if len(marked) + len(unread) > MAX_ROW_BYTES:
                 raise UserError(f"row {row:,} is over {MAX_ROW_BYTES >> 20} MB. Check --format.")
-        if unread := unread.rstrip(b"\x1a"):  # the end-of-file mark of DOS tools
+        if not more_follows and (unread := unread.rstrip(b"\x1a")):  # the end-of-file mark of DOS tools
             lines = unread.removesuffix(self.line_end) + self.line_end
             more, _ = dialect.escaping(lines)._mark(lines, more_follows=False)
             yield RowBlock(row, (marked + more).removesuffix(ROW_END))

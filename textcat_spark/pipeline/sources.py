@@ -76,15 +76,22 @@ def open_sources(
     work: Work, inputs: list[Any], settings: InputSettings, tests: Sequence[Any] = (), trained: TrainedOn | None = None
 ) -> Sources:
     """Labelled inputs. `tests` are read as the others were."""
-    found = [count_runs(item, work.note) if isinstance(item, str) else [] for item in inputs]
+    found = [count_runs(item, work.note) if _is_path(item, settings) else [] for item in inputs]
+    if settings.where and any(found):
+        raise UserError("--where chooses rows of a table, parquet or ORC, not of count runs. Name the runs to use.")
     texts = [item for item, runs in zip(inputs, found, strict=True) if not runs]
     corpus = open_text(work, texts, settings, "required", trained=trained) if texts else None
     sources = Sources(corpus, [run for runs in found for run in runs])
     if tests:
-        sources = replace(sources, test=open_sources(work, list(tests), settings, (), TrainedOn.of(sources.inputs, ())))
+        whole = settings.model_copy(update={"where": None})
+        sources = replace(sources, test=open_sources(work, list(tests), whole, (), TrainedOn.of(sources.inputs, ())))
     refuse_repeats(sources.all_runs)
     work.explain_failures_by(*(run.fault for run in sources.runs))
     return sources
+
+
+def _is_path(item: Any, settings: InputSettings) -> bool:
+    return isinstance(item, str) and not (settings.format == "table" and "`" in item)
 
 
 def open_text(
@@ -95,7 +102,7 @@ def open_text(
     keep: Sequence[str] = (),
     trained: TrainedOn | None = None,
 ) -> Corpus:
-    for path in (each for each in inputs if isinstance(each, str)):
+    for path in (each for each in inputs if _is_path(each, settings)):
         work.check_input(path)
         if run := run_at(locate(path)):
             raise UserError(f"{path} is a {run.command} run, not documents. The order is RUN, then INPUT.")

@@ -16,10 +16,9 @@ import xxhash
 from textcat_spark.core.batching import batched
 from textcat_spark.core.parts import Parts
 from textcat_spark.errors import DamagedRun, UserError
-from textcat_spark.storage.locations import LocalPath, Location
+from textcat_spark.storage.locations import Location
 
 if TYPE_CHECKING:  # a run on a local disk is read without Spark
-    from pyspark import TaskContext
     from pyspark.sql import DataFrame
     from pyspark.sql.types import StructField
 
@@ -69,9 +68,7 @@ class Writer:
         """From the executors. `carried` columns came from Spark, and only it can write them back untouched."""
         if carried:
             return as_frame(tables, schema, carried).write.parquet((self.folder / name).uri)
-        files = tables.map_partitions(lambda items: _parquet_files(items, schema))
-        drafts = self.folder / DRAFTS / name
-        written = (_write_to_disk if isinstance(drafts, LocalPath) else _write_through_hadoop)(files, drafts)
+        written = _write_drafts(tables, schema, self.folder / DRAFTS / name)
         if not written:
             return self.small_table(name, schema.empty_table())
         parts = {self._part(name, number): each for number, each in enumerate(written)}
@@ -111,49 +108,18 @@ def _parquet_files(tables: Iterator[pa.Table], schema: pa.Schema) -> Iterator[pa
         yield data.getvalue()
 
 
-def _task() -> "TaskContext":
-    from pyspark import TaskContext
-
-    context = TaskContext.get()
-    assert context is not None
-    return context
-
-
-def _write_to_disk(files: Parts[pa.Buffer], drafts: Location) -> list[tuple[Location, str]]:
+def _write_drafts(tables: Parts[pa.Table], schema: pa.Schema, drafts: Location) -> list[tuple[Location, str]]:
     """Each attempt at a task writes drafts of its own, and Spark returns those of the attempts that it accepted."""
+    from textcat_spark.storage.tasks import draft_in, with_access
 
-    def task(contents: Iterator[pa.Buffer]) -> Iterator[tuple[Location, str]]:
-        for number, data in enumerate(contents):
-            draft = drafts / f"{_task().taskAttemptId()}-{number}"
-            with open(draft.path, "wb") as file:
-                file.write(data)
+    def task(items: Iterator[pa.Table]) -> Iterator[tuple[Location, str]]:
+        for data in _parquet_files(items, schema):
+            draft = draft_in(drafts)
+            draft.write(memoryview(data))
             yield draft, checksum(data)
 
     drafts.make_folder()
-    return files.map_partitions(task).collect()
-
-
-def _write_through_hadoop(files: Parts[pa.Buffer], drafts: Location) -> list[tuple[Location, str]]:
-    """Spark's text writer passes any bytes on, and ends each with a separator: here, parquet's closing mark."""
-    from textcat_spark.engine.rdd import TaskTotals, to_frame
-
-    totals = TaskTotals[list[tuple[int, int, str]]]()
-
-    def rows(contents: Iterator[pa.Buffer]) -> Iterator[pa.Table]:
-        digests = []
-        for data in contents:
-            digests.append((_task().partitionId(), data.size, checksum(data)))
-            yield pa.table({"content": [data[:-4].to_pybytes()]})
-        totals.report(digests)
-
-    frame = to_frame(files, rows, "content binary").selectExpr("cast(content as string)")
-    frame.write.option("maxRecordsPerFile", 1).text(drafts.uri, compression="none", lineSep="PAR1")
-    entries = [entry for entry in drafts.entries("part-") if entry.size]
-    entries.sort(key=lambda entry: [int(n) for n in re.findall(r"(?:^part-|-c(?=\d+\.))(\d+)", entry.location.name)])
-    digests = [digest for task in sorted(totals.collect(files.partitions)) for digest in task]
-    if [entry.size for entry in entries] != [size for _, size, _ in digests]:
-        raise RuntimeError(f"Spark did not commit the files that its tasks made in {drafts}. Run the job again.")
-    return [(entry.location, digest) for entry, (*_, digest) in zip(entries, digests, strict=True)]
+    return with_access(tables.map_partitions(task), [drafts]).collect()
 
 
 @dataclass(frozen=True)
@@ -168,10 +134,10 @@ class StoredFile:
         return self.folder / self.path
 
     @contextmanager
-    def parsing(self, data: bytes | None = None) -> Iterator[bytes]:
+    def parsing(self) -> Iterator[bytes]:
         """Its checked content. A failure to parse it is damage too, which is all that shows without a checksum."""
         try:
-            data = self.location.read() if data is None else data
+            data = self.location.read()
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             raise DamagedRun.of(self.folder, f"{self.path} is missing") from None
         changed = DamagedRun.of(self.folder, f"{self.path} is not as it was written")
@@ -218,25 +184,13 @@ def opened(data: bytes) -> pq.ParquetFile:
 
 def read_large_table(files: list[StoredFile], parse: Callable[[StoredFile, pq.ParquetFile], Iterable[T]]) -> Parts[T]:
     """What `parse` makes of each file, on the executors."""
-    from textcat_spark.engine.rdd import cores, from_frame, spread
-    from textcat_spark.storage import hadoop
+    from textcat_spark.engine.rdd import cores
+    from textcat_spark.storage.tasks import dealt
 
-    def read(file: StoredFile, fetched: bytes | None = None) -> Iterator[T]:
-        with file.parsing(fetched) as data:
+    def read(file: StoredFile) -> Iterator[T]:
+        with file.parsing() as data:
             yield from parse(file, opened(data))
 
-    def read_fetched(batch: pa.RecordBatch) -> Iterator[T]:
-        for path, data in zip(batch["path"].to_pylist(), batch["content"], strict=True):
-            yield from read(remote[path], data.as_py())
-
-    remote = {file.location.path: file for file in files if not isinstance(file.folder, LocalPath)}
-    on_disk = [file for file in files if isinstance(file.folder, LocalPath)]
     task_bytes = min(_TASK_BYTES, sum(file.size for file in files) * 9 // 8 // cores() + 1)
-    sources = []
-    if on_disk:
-        sources.append(spread(list(batched(on_disk, lambda file: file.size, task_bytes))).flat_map(iter).flat_map(read))
-    if remote:
-        patterns = [file.location.pattern for file in remote.values()]
-        frame = hadoop.reader(task_bytes).load(patterns, "binaryFile", recursiveFileLookup=True)
-        sources.append(from_frame(hadoop.adopted(frame.select("path", "content"))).flat_map(read_fetched))
-    return sources[0].union(sources[1]) if sources[1:] else sources[0]
+    tasks = list(batched(files, lambda file: file.size, task_bytes))
+    return dealt(tasks, {file.folder for file in files}).flat_map(read)

@@ -2,20 +2,20 @@
 
 Everything is written to a staging folder. If the output holds no run, the files are moved into place and the
 manifest is written last. Otherwise the staging folder gets a manifest first, readers switch to it, and it is
-copied over the old run.
+copied, by tasks if it is large. The copy is then moved over the old run.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from textcat_spark.errors import DamagedRun, UserError
 from textcat_spark.runs.claims import MANIFEST, Claim, claims_in, entries_near, folders_above, remove
-from textcat_spark.runs.files import file_sizes, to_json
+from textcat_spark.runs.files import DRAFTS, file_sizes, to_json
 from textcat_spark.runs.lock import LOCK, Lock
 from textcat_spark.runs.run import Run, read_manifest, run_at, sealed
 from textcat_spark.storage.locations import Location
+from textcat_spark.storage.tasks import copy_files
 
 FAILED = "_failed"
 
@@ -79,25 +79,28 @@ class Publication:
         self._fence()
         manifest = sealed(manifest | {"files": file_sizes(self.staging)})
         earlier = _whole_run(self.output)
-        staged, move = Run(self.staging, manifest), type(self.output).move
+        staged = Run(self.staging, manifest)
         if earlier and earlier.command == "train" and earlier.manifest["passed"] and not manifest["passed"]:
             self._check_way_is_clear([f"{FAILED}/{path}" for path in (MANIFEST, *manifest["files"])])
-            return self._install(self._claim, staged, move, spared=earlier)
+            return self._install(self._claim, staged, self.staging, spared=earlier)
         self._check_way_is_clear([MANIFEST, *manifest["files"]])
         if earlier is None:
-            return self._install(self._claim, staged, move)
+            return self._install(self._claim, staged, self.staging)
         (self.staging / MANIFEST).write_whole(to_json(manifest))
         return self._copy_into_place(self._claim, staged)
 
     def _copy_into_place(self, claim: Claim, run: Run) -> Run:
         """Safe to repeat, so the next job can finish it."""
+        copy = run.folder / DRAFTS / self._claim.run_id
+        copy_files(run.folder, run.manifest["files"], copy)
+        self._fence()
         remove(claim, staging=False)
-        installed = self._install(claim, run, type(self.output).copy)
+        installed = self._install(claim, run, copy)
         remove(claim, files=False)
         return installed
 
-    def _install(self, claim: Claim, run: Run, transfer: Callable[..., None], spared: Run | None = None) -> Run:
-        """Put the staged `run` in place of whatever else is ours. Beside a `spared` run, it goes in `FAILED`."""
+    def _install(self, claim: Claim, run: Run, source: Location, spared: Run | None = None) -> Run:
+        """Move the `run`'s files from `source` in place of all else that is ours, or to `FAILED` beside `spared`."""
         target = self.output / FAILED if spared else self.output
         files = [(target / path).within(self.output) for path in (MANIFEST, *run.manifest["files"])]
         replace(claim, files=()).record()
@@ -108,21 +111,21 @@ class Publication:
         if spared:  # an older format lists a failed run's files with the good one's
             remove(replace(claim, files=[*self._ours(f"{FAILED}/")]), staging=False)
         replace(claim, files=files).record()
-        self._merge(run.folder, target, transfer)
+        self._merge(source, target)
         manifest = (run.folder / MANIFEST).read() if (run.folder / MANIFEST).exists() else to_json(run.manifest)
         (target / MANIFEST).write_whole(manifest)
         return Run(target, run.manifest)
 
-    def _merge(self, source: Location, target: Location, transfer: Callable[..., None]) -> None:
+    def _merge(self, source: Location, target: Location) -> None:
         """A folder that is already there holds files of the user's, which stay."""
         target.make_folder()
         for entry in source.entries():
             name = entry.location.name
             self._fence()
             if entry.is_folder and (target / name).exists():
-                self._merge(entry.location, target / name, transfer)
+                self._merge(entry.location, target / name)
             elif name != MANIFEST and name[0] not in "._":
-                transfer(entry.location, target / name)
+                entry.location.move(target / name)
 
     def _check_way_is_clear(self, files: list[str]) -> None:
         ours, wanted, folders = self._ours(), set(files), folders_above(files)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import IO
 
 import chardet
+import pyarrow as pa
 
 from textcat_spark.errors import UserError
 from textcat_spark.storage.locations import locate
@@ -33,6 +34,13 @@ MOJIBAKE = {"gb18030": re.compile("[\ue4c6-\ue5e4\ue5e6-\ue765]"), "cp1252": re.
 class Decoder:
     encoding: str | None = None  # None if it is to be found for each file
     legacy: tuple[str, ...] = LEGACY  # what a file may be in, if it is not Unicode
+
+    @property
+    def keeps_lines_apart(self) -> bool:
+        """Whether any line can be decoded without those before it."""
+        return not re.match(r"utf-(7|16|32)|iso2022|hz", encoding := _codec(self.encoding or "utf-8")) and (
+            "\n".encode(encoding) == b"\n"
+        )
 
     def narrowed(self, samples: Sequence[bytes]) -> "Decoder":
         """For an input with these samples. Together they show an encoding that a short file alone does not."""
@@ -74,7 +82,9 @@ class Decoder:
         """The stream as valid UTF-8, piece by piece. The first piece that is not ASCII settles the encoding."""
         decoder, encoding = None, ""
         while chunk := stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES):
-            if decoder:
+            if decoder and encoding == "utf-8" and not decoder.getstate()[0] and _is_utf8(chunk):
+                yield chunk
+            elif decoder:
                 yield _decoded(chunk, encoding, decoder).encode()
             elif self.encoding or _is_utf16(chunk) or not chunk.isascii():
                 decoder = codecs.getincrementaldecoder(encoding := self.detect(chunk))("replace")
@@ -102,6 +112,14 @@ def read_text(path: str) -> str:
 def _codec(encoding: str) -> str:
     name = codecs.lookup(encoding).name
     return SUPERSETS.get(name, name)
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Arrow tells several times faster than Python decodes."""
+    try:
+        return bool(pa.array([data], pa.binary()).cast(pa.string()))
+    except pa.ArrowInvalid:
+        return False
 
 
 def _is_utf16(data: bytes) -> bool:

@@ -6,13 +6,11 @@ import gzip
 import io
 import lzma
 import re
-import shutil
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -20,10 +18,9 @@ import pyarrow as pa
 from pyspark import TaskContext
 
 from textcat_spark.errors import UserError
-from textcat_spark.storage.hadoop import open_stream
 from textcat_spark.storage.locations import Location
 
-# By their first bytes, because Hadoop has already unpacked some files that are still named .gz.
+# By their first bytes, because names mislead.
 DECOMPRESSORS: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
@@ -75,7 +72,7 @@ class File:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        with open_stream(self.location) as stored, self.content(stored) as stream:
+        with self.location.open() as stored, self.content(stored) as stream:
             yield stream
 
     @contextmanager
@@ -113,12 +110,7 @@ def members(stored: Any) -> Iterator[tuple[str, int, Any]]:
 
 
 def _zip_members(stored: IO[bytes]) -> Iterator[tuple[str, int, Any]]:
-    with ExitStack() as stack:
-        if not stored.seekable():  # a zip's index is at its end
-            copy = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(stored, copy)
-            stored = copy
-        archive = stack.enter_context(zipfile.ZipFile(stored))
+    with zipfile.ZipFile(stored) as archive:
         for entry in archive.infolist():
             encrypted, utf8_name = entry.flag_bits & 0x1, entry.flag_bits & 0x800
             if encrypted:
@@ -130,9 +122,11 @@ def _zip_members(stored: IO[bytes]) -> Iterator[tuple[str, int, Any]]:
                 yield name, entry.file_size, lambda entry=entry: archive.open(entry)
 
 
-def may_pass(error: Exception) -> bool:
-    """Whether the system failed, and not the file's content. A task must then fail, so that Spark retries it."""
-    return isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)  # a damaged zip seeks to nowhere
+def raise_if_passing(file: object, error: Exception) -> None:
+    """If the system failed, and not the file's content, a task must fail, so that Spark retries it."""
+    # A damaged zip seeks to nowhere.
+    if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL) and TaskContext.get():
+        raise UserError(damage(file, error)) if isinstance(error, PermissionError) else error
 
 
 def damage(file: object, error: Exception) -> str:
@@ -147,8 +141,7 @@ def reading(file: object) -> Iterator[None]:
     try:
         yield
     except READ_ERRORS as error:
-        if may_pass(error) and TaskContext.get():
-            raise
+        raise_if_passing(file, error)
         raise UserError(damage(file, error)) from None
 
 

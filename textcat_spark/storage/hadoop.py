@@ -1,26 +1,36 @@
-"""Reading input through Hadoop's file systems: a look from the driver, and whole files on the executors."""
+"""Paths on Hadoop's file systems, such as HDFS and S3. They work on the driver, and in the tasks of `tasks.py`."""
 
 import errno
+import functools
 import io
+import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, Self
 
+from py4j.java_gateway import JavaGateway, is_instance_of
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, DataFrameReader
-from pyspark.sql import functions as F
 
-from textcat_spark.engine import internals
-from textcat_spark.engine.internals import hadoop_configuration, is_java_instance, jvm
-from textcat_spark.engine.session import configured_copy, running, session, submitted
+from textcat_spark.engine.gateway import gateway, hadoop_configuration, java
+from textcat_spark.engine.session import running, submitted
 from textcat_spark.errors import UserError
 from textcat_spark.storage.locations import URI, Entry, Location
 
-NEVER_SPLIT = 1 << 44
+# Py4J spells bytes out as text, so larger pieces go through a scratch file that lives only in the page cache.
+INLINE_BYTES, PIECE_BYTES = 64 << 10, 4 << 20
+_ERRNOS = {
+    "java.io.FileNotFoundException": errno.ENOENT,
+    "org.apache.hadoop.fs.ParentNotDirectoryException": errno.ENOTDIR,
+    "org.apache.hadoop.security.AccessControlException": errno.EACCES,
+    "java.nio.file.AccessDeniedException": errno.EACCES,
+}
+_STATUS, _PATH = "org.apache.hadoop.fs.FileStatus", "org.apache.hadoop.fs.Path"
+_SET_LOCALE = "Set LC_ALL=C.UTF-8 where spark-submit runs, and for YARN's cluster mode spark.yarn.appMasterEnv.LC_ALL."
 
 
 @contextmanager
@@ -29,111 +39,230 @@ def java_errors_as_python() -> Iterator[None]:
     try:
         yield
     except Py4JJavaError as error:
-        missing = is_java_instance(error.java_exception, "java.io.FileNotFoundException")
-        raise OSError(errno.ENOENT if missing else errno.EIO, cause_of(error)) from None
+        known = (number for kind, number in _ERRNOS.items() if is_instance_of(gateway(), error.java_exception, kind))
+        number, cause = next(known, errno.EIO), cause_of(error)
+        # HDFS takes a step into a file for a breach of its permissions.
+        raise OSError(errno.ENOTDIR if "is not a directory" in cause else number, cause) from None
+    except PySparkException as error:  # what PySpark makes of a name that the file system cannot have
+        raise OSError(errno.EINVAL, cause_of(error)) from None
 
 
 def cause_of(error: Exception) -> str:
     """One line from an error of Spark's or Hadoop's."""
-    java = getattr(error, "java_exception", None)
-    while java is not None and java.getCause() is not None:
-        java = java.getCause()
-    return re.sub(r"\s+", " ", str(error if java is None else java.getMessage()))[:300].rstrip(". ")
+    cause = getattr(error, "java_exception", None)
+    while cause is not None and cause.getCause() is not None:
+        cause = cause.getCause()
+    said = re.split(r"\n\s+at |\nJVM stacktrace", str(error if cause is None else cause.getMessage()))[0]
+    return re.sub(r"\s+", " ", said)[:300].rstrip(". ")
 
 
 class HadoopPath(Location):
-    @property
-    def java(self) -> Any:
-        return jvm(session()).org.apache.hadoop.fs.Path(self.path)
+    def _in_java(self) -> tuple[Any, Any]:
+        """Its FileSystem and its Path."""
+        path = java(_PATH)(self.path)
+        return path.getFileSystem(hadoop_configuration()), path
 
-    @property
-    def system(self) -> Any:
-        return self.java.getFileSystem(hadoop_configuration(session()))
+    def _described(self, is_folder: bool, size: int, milliseconds: int) -> Entry:
+        return Entry(self, is_folder, size, milliseconds / 1000, is_folder and os.path.islink(self._on_disk() or ""))
 
-    def _described(self, status: Any) -> Entry:
-        is_folder = status.isDirectory()
-        return Entry(
-            self, is_folder, status.getLen(), status.getModificationTime() / 1000, is_folder and self._is_link()
-        )
-
-    def _is_link(self) -> bool:
+    def _on_disk(self) -> str | None:
         """A mount table can lead to a local disk, whose links Hadoop follows without a word."""
         if self.path.startswith("viewfs:"):
-            with suppress(Py4JJavaError):  # a folder of the mount table itself
-                target = self.system.resolvePath(self.java).toUri()
-                return target.getScheme() == "file" and os.path.islink(target.getPath())
-        return False
+            system, path = self._in_java()
+            with suppress(Py4JJavaError):  # missing, or a folder of the mount table itself
+                target = system.resolvePath(path).toUri()
+                return target.getPath() if target.getScheme() == "file" else None
+        return None
 
     def entry(self) -> Entry | None:
-        with suppress(FileNotFoundError), java_errors_as_python():
-            return self._described(self.system.getFileStatus(self.java))
+        with suppress(FileNotFoundError, NotADirectoryError), java_errors_as_python():
+            system, path = self._in_java()
+            status = system.getFileStatus(path)
+            return self._described(status.isDirectory(), status.getLen(), status.getModificationTime())
         return None
 
     def entries(self, prefix: str = "") -> list[Entry]:
-        return self._entries(prefix, lambda status: True)
+        with suppress(FileNotFoundError, NotADirectoryError), java_errors_as_python():
+            system, path = self._in_java()
+            if system.getFileStatus(path).isDirectory():
+                only = [java("org.apache.hadoop.fs.GlobFilter")(f"{prefix}*")] if prefix else []
+                return [
+                    (self / name)._described(*rest) for name, *rest in sorted(_rows(system.listStatus(path, *only)))
+                ]
+        return []
 
     def folders(self) -> list[Entry]:
-        return self._entries("", lambda status: status.isDirectory())
+        return [entry for entry in self.entries() if entry.is_folder]
 
     @java_errors_as_python()
-    def _entries(self, prefix: str, wanted: Callable[[Any], bool]) -> list[Entry]:
-        if not self.is_folder():
-            return []
-        names = [jvm(session()).org.apache.hadoop.fs.GlobFilter(f"{prefix}*")] if prefix else []
-        statuses = filter(wanted, self.system.listStatus(self.java, *names))
-        found = [(self / status.getPath().getName())._described(status) for status in statuses]
-        return sorted(found, key=lambda entry: entry.location.path)
+    def open(self) -> IO[bytes]:
+        return io.BufferedReader(_Stream(*self._in_java()))
 
     @java_errors_as_python()
-    def read(self, limit: int | None = None) -> bytes:
-        if not self.exists():
-            raise FileNotFoundError(self.path)
-        stream = self.system.open(self.java)
-        try:
-            return bytes(stream.readAllBytes() if limit is None else stream.readNBytes(limit))
-        finally:
-            stream.close()
-
-    @java_errors_as_python()
-    def write(self, data: bytes) -> None:
-        stream = self.system.create(self.java, True)
-        try:
-            stream.write(data)
-        finally:
-            stream.close()
+    def write(self, data: bytes | memoryview) -> None:
+        system, path = self._in_java()
+        with closing(system.create(path, True)) as stream:
+            for start in range(0, len(data), PIECE_BYTES):
+                _send(memoryview(data)[start : start + PIECE_BYTES], stream)
 
     @java_errors_as_python()
     def make_folder(self) -> None:
-        self.system.mkdirs(self.java)
+        system, path = self._in_java()
+        system.mkdirs(path)
 
     def delete_if_empty(self) -> None:
+        system, path = self._in_java()
         with suppress(Py4JJavaError):
-            self.system.delete(self.java, False)
+            system.delete(path, False)
 
     @java_errors_as_python()
     def delete(self) -> None:
-        if self.exists() and not self.system.delete(self.java, True) and self.exists():
+        system, path = self._in_java()
+        if self.exists() and not system.delete(path, True) and self.exists():
             raise OSError(f"could not delete {self}")
 
     @java_errors_as_python()
     def move(self, target: Self) -> None:
-        if not self.system.rename(self.java, target.java):
+        system, path = self._in_java()
+        if not system.rename(path, java(_PATH)(target.path)):
             raise OSError(f"could not rename {self} to {target}")
 
     @java_errors_as_python()
     def copy(self, target: Self) -> None:
-        copy = jvm(session()).org.apache.hadoop.fs.FileUtil.copy
-        if not copy(self.system, self.java, target.system, target.java, False, hadoop_configuration(session())):
-            raise OSError(f"could not copy {self} to {target}")
+        system, path = self._in_java()
+        with closing(system.open(path)) as source, closing(system.create(java(_PATH)(target.path), True)) as copy:
+            _pump(source, copy, 1 << 20)
+
+
+def _rows(statuses: Any) -> Iterator[tuple[Any, ...]]:
+    """The name, kind, size and time of each FileStatus. Java gathers each column in a fixed number of calls."""
+    if not (count := len(statuses)):
+        return iter([])
+    objects = gateway().new_array(java("java.lang.Object"), count)  # Py4J passes no other array as an Object[]
+    java("java.lang.System").arraycopy(statuses, 0, objects, 0, count)
+    listed = java("java.util.Arrays").asList(objects)
+
+    def column(*getters: tuple[str, str]) -> Any:
+        values = java("java.util.ArrayList")(listed)
+        for getter in getters:
+            values.replaceAll(_operator(gateway(), *getter))
+        return values
+
+    names = java("java.lang.String").join("/", column((_STATUS, "getPath"), (_PATH, "getName"))).split("/")
+    rest = (json.loads(column((_STATUS, name)).toString()) for name in ("isDirectory", "getLen", "getModificationTime"))
+    return zip(names, *rest, strict=True)
+
+
+@functools.cache
+def _operator(_: JavaGateway, owner: str, method: str) -> Any:
+    """What Java writes as Owner::method."""
+    lookup = java("java.lang.invoke.MethodHandles").publicLookup()
+    handle = lookup.unreflect(java(owner)._java_lang_class.getMethod(method, None))
+    kind = java("java.util.function.UnaryOperator")._java_lang_class
+    return java("java.lang.invoke.MethodHandleProxies").asInterfaceInstance(kind, handle)
+
+
+def _pump(source: Any, target: Any, buffer_bytes: int) -> None:
+    java("org.apache.hadoop.io.IOUtils").copyBytes(source, target, buffer_bytes)
+
+
+def _send(data: memoryview, stream: Any) -> None:
+    if len(data) <= INLINE_BYTES:
+        return stream.write(bytes(data))
+    with tempfile.NamedTemporaryFile(prefix="textcat-spark-") as scratch:
+        scratch.write(data)
+        scratch.flush()
+        with closing(java("java.io.FileInputStream")(scratch.name)) as source:
+            _pump(source, stream, 1 << 18)
+
+
+def _receive(stream: Any, size: int) -> bytes:
+    """Fewer bytes only at the end of the file."""
+    if size <= INLINE_BYTES:
+        return bytes(stream.readNBytes(size))
+    with tempfile.NamedTemporaryFile(prefix="textcat-spark-") as scratch:
+        with closing(java("java.io.FileOutputStream")(scratch.name, True)) as target:
+            _pump(java("org.apache.hadoop.util.LimitInputStream")(stream, size), target, 1 << 18)
+        return scratch.read()
+
+
+class _Stream(io.RawIOBase):
+    """Fetches ever larger pieces while it is read in order, and little more than it is asked for otherwise."""
+
+    def __init__(self, system: Any, path: Any) -> None:
+        self._system, self._path, self._java = system, path, system.open(path)
+        self._size: int | None = None  # once it is known
+        self._piece, self._piece_start, self._position = memoryview(b""), 0, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (self._length() if whence == io.SEEK_END else self._position if whence else 0)
+        if position < 0:
+            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._next(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def readall(self) -> bytes:
+        whole = io.BytesIO()
+        while whole.write(self._next(PIECE_BYTES)):
+            pass
+        return whole.getvalue()
+
+    def close(self) -> None:
+        if hasattr(self, "_java") and not self.closed:
+            with java_errors_as_python():
+                self._java.close()
+        super().close()
+
+    def _length(self) -> int:
+        if self._size is None:
+            with java_errors_as_python():
+                self._size = self._system.getFileStatus(self._path).getLen()
+        return self._size
+
+    def _next(self, wanted: int) -> memoryview:
+        if not 0 <= self._position - self._piece_start < len(self._piece):
+            in_order = self._position == self._piece_start + len(self._piece)
+            size = self._size if in_order else self._length()  # Hadoop refuses to seek past the end
+            if size is not None and self._position >= size:
+                return memoryview(b"")
+            self._fetch(min(PIECE_BYTES, max(wanted, 2 * len(self._piece) * in_order, INLINE_BYTES)), in_order)
+        data = self._piece[self._position - self._piece_start :][:wanted]
+        self._position += len(data)
+        return data
+
+    @java_errors_as_python()
+    def _fetch(self, size: int, in_order: bool) -> None:
+        if not in_order:
+            self._java.seek(self._position)
+        self._piece, self._piece_start = memoryview(_receive(self._java, size)), self._position
+        if len(self._piece) < size:
+            self._size = self._position + len(self._piece)
 
 
 def resolve(text: str) -> HadoopPath | None:
     """None for a path on the local disk."""
+    if submitted() and re.search(r"\?\?|\ufffd", text) and not _names_are_utf8():
+        raise UserError(
+            f"Java was started in a locale that turns letters outside ASCII into question marks, as it may have in "
+            f"{text}. {_SET_LOCALE}"
+        )
     if not URI.match(text) and _default_is_local():
         return None
-    unqualified = HadoopPath(text)
     try:
-        return HadoopPath(unqualified.system.makeQualified(unqualified.java).toString())
+        # Hadoop would take what comes before any colon for a scheme.
+        system, path = HadoopPath(text if URI.match(text) or text.startswith("/") else f"./{text}")._in_java()
+        return HadoopPath(system.makeQualified(path).toString())
     except Exception as error:
         cause = str(getattr(error, "java_exception", error)).splitlines()[0]
         raise UserError(f"Spark cannot reach {text}: {cause}. Check the URI and the Hadoop settings.") from None
@@ -142,129 +271,21 @@ def resolve(text: str) -> HadoopPath | None:
 def _default_is_local() -> bool:
     if not (running() or submitted() or "HADOOP_CONF_DIR" in os.environ):
         return True
-    return hadoop_configuration(session()).get("fs.defaultFS").startswith("file:")
-
-
-class _HadoopStream(io.RawIOBase):
-    def __init__(self, location: HadoopPath) -> None:
-        self._size = location.system.getFileStatus(location.java).getLen()
-        self._stream = location.system.open(location.java)
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._stream.readNBytes(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._stream.getPos(), self._size)[whence]
-        self._stream.seek(position)
-        return position
-
-    def close(self) -> None:
-        if hasattr(self, "_stream"):
-            self._stream.close()
-        super().close()
-
-
-@contextmanager
-def open_stream(location: Location) -> Iterator[IO[bytes]]:
-    """A local file from anywhere; any other file from the driver only."""
-    if not isinstance(location, HadoopPath):
-        with open(location.path, "rb") as local:
-            yield local
-        return
-    with java_errors_as_python(), io.BufferedReader(_HadoopStream(location), 1 << 16) as remote:
-        yield remote
-
-
-def reader(bytes_per_task: int, bytes_per_open: int = 1) -> DataFrameReader:
-    """A reader that packs files into tasks of this size. Pass what it reads through `adopted`."""
-    settings = {
-        "spark.sql.files.maxPartitionBytes": bytes_per_task,
-        "spark.sql.files.openCostInBytes": bytes_per_open,
-        "spark.sql.files.minPartitionNum": 1,
-        # Or the class folders label=01 and label=1 would both be the number 1.
-        "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
-        # Or one column of pandas' timestamps would make Spark refuse the whole file.
-        "spark.sql.legacy.parquet.nanosAsLong": "true",
-    }
-    return configured_copy(settings).read
-
-
-def adopted(frame: DataFrame) -> DataFrame:
-    """The same rows and tasks, in the running session."""
-    return internals.moved_to(session(), frame)
-
-
-def file_pieces(locations: list[Location], delimiter: str) -> DataFrame:
-    """Each file in a task of its own, as the `piece`s between its delimiters: a stream of its raw bytes."""
-    frame = reader(NEVER_SPLIT, NEVER_SPLIT).text([each.pattern for each in locations], lineSep=delimiter)
-    return adopted(
-        frame.select(F.col("_metadata.file_path").alias("uri"), F.col("value").cast("binary").alias("piece"))
-    )
-
-
-def is_hidden(name: str) -> bool:
-    """Whether Spark's readers silently pass over a file or folder of this name."""
-    return name.startswith(".") or (name.startswith("_") and "=" not in name)
-
-
-def check_visible(root: Location, locations: Iterable[Location]) -> None:
-    """Refuse files that Spark's readers would silently leave out."""
-    for location in locations:
-        check_locale(location.path)
-        if any(map(is_hidden, location.path[len(root.path) :].split("/"))):
-            raise UserError(f"Spark does not read {location}, because a name starts with _ or a dot. Rename it.")
+    return hadoop_configuration().get("fs.defaultFS").startswith("file:")
 
 
 def check_locale(path: str) -> None:
     """A JVM with no locale cannot name local files outside ASCII, and lists them as ? or not at all."""
     if not path.isascii() and path.startswith(("/", "file:", "viewfs:")) and not _names_are_utf8():
-        raise UserError(
-            f"Java was started in a locale that cannot name {path}. "
-            "Set LC_ALL=C.UTF-8 in the environment of spark-submit."
-        )
+        raise UserError(f"Java was started in a locale that cannot name {path}. {_SET_LOCALE}")
 
 
 def check_listable(location: Location) -> None:
-    """A mount table can lead to a local disk, where such a JVM leaves those names out of its listings."""
-    if not isinstance(location, HadoopPath) or not location.path.startswith("viewfs:") or _names_are_utf8():
-        return
-    try:
-        target = location.system.resolvePath(location.java).toUri()
-    except Py4JJavaError:  # missing, or a folder of the mount table itself
-        return
-    if target.getScheme() == "file":
-        for path in Path(target.getPath()).rglob("*"):
+    """Such a JVM leaves those names out of its listings, if a mount table leads to a local disk."""
+    if isinstance(location, HadoopPath) and (folder := location._on_disk()) and not _names_are_utf8():
+        for path in Path(folder).rglob("*"):
             check_locale(str(path))
 
 
 def _names_are_utf8() -> bool:
-    return "utf" in internals.jvm(session()).System.getProperty("sun.jnu.encoding").lower()
-
-
-def estimated_bytes(frame: DataFrame) -> int | None:
-    size = internals.planned_bytes(frame)
-    return size if size < NEVER_SPLIT else None
-
-
-def partitions_without_a_job(frame: DataFrame) -> int | None:
-    """None for an adaptive plan, which would have to run its shuffles to tell."""
-    return None if internals.is_adaptive(frame) else frame.rdd.getNumPartitions()
-
-
-@contextmanager
-def explained(source: str, format: str) -> Iterator[None]:
-    """Turn Spark's refusal of an input into one line."""
-    try:
-        yield
-    except (Py4JJavaError, PySparkException) as error:
-        raise UserError(
-            f"Spark cannot read {source} as {format}: {cause_of(error)}. Check that it is whole, and --format."
-        ) from None
+    return "utf" in java("java.lang.System").getProperty("sun.jnu.encoding").lower()

@@ -2,7 +2,6 @@
 
 import fnmatch
 import itertools
-import json
 import os
 import re
 from collections import deque
@@ -22,8 +21,10 @@ from textcat_spark.storage.files import (
     members,
     reading,
 )
-from textcat_spark.storage.hadoop import HadoopPath, check_listable, check_locale, open_stream
+from textcat_spark.storage.hadoop import HadoopPath, check_listable, check_locale
 from textcat_spark.storage.locations import Entry, LocalPath, Location, locate
+from textcat_spark.storage.table_folders import committed, refuse_tables
+from textcat_spark.storage.tasks import for_each
 
 JUNK = {
     "hidden file": re.compile(r"(^|/)\."),
@@ -53,7 +54,7 @@ class Listing:
         samples: list[bytes] = []
         if self.is_archive:  # which can only be read from its start
             wanted = {file.member for file in spaced(self.files[: 50 * SAMPLES], SAMPLES)}
-            with suppress(*READ_ERRORS), open_stream(self.root) as stored:
+            with suppress(*READ_ERRORS), self.root.open() as stored:
                 starts = (
                     decompressed(opened()).read(SAMPLE_BYTES) for name, _, opened in members(stored) if name in wanted
                 )
@@ -90,14 +91,20 @@ def list_input(path: str, skipped: dict[str, list[str]]) -> list[Listing]:
     if entry is None and not entries:
         return []
     if entries and (entry is None or not entry.is_folder) and all(ARCHIVE.search(e.location.name) for e in entries):
-        return [_without_junk(e.location, _archived(e), skipped) for e in entries]
+        # A tar has no index. On a local disk it is read while Spark starts.
+        size = 0 if isinstance(root, LocalPath) else sum(entry.size for entry in entries)
+        contents = for_each(entries, _archived, size, [root])
+        return [_without_junk(e.location, files, skipped) for e, files in zip(entries, contents, strict=True)]
     if entry is not None and not entry.is_folder:
         if _is_broken_link(entry):
             raise UserError(f"The input {path} is a link to a file that does not exist. Check its target.")
-        return [Listing(location.parent, _readable([File(location, location.name, entry.size)]), single=True)]
+        files = _readable([File(location, location.name, entry.size)])
+        refuse_tables(location.parent, files)
+        return [Listing(location.parent, files, single=True)]
     files = [File(e.location, e.location.within(root), e.size, is_broken_link=_is_broken_link(e)) for e in entries]
-    listing = _without_junk(root, _committed(files, skipped), skipped)
-    plain = not (any(file.is_broken_link for file in files) or REPEATED_FOLDER in skipped)
+    live = committed(root, files, skipped)
+    listing = _without_junk(root, live, skipped)
+    plain = len(live) == len(files) and not (any(file.is_broken_link for file in files) or REPEATED_FOLDER in skipped)
     return [replace(listing, whole=entry is not None and plain)]
 
 
@@ -123,19 +130,6 @@ def _walk(entries: list[Entry], skipped: dict[str, list[str]]) -> list[Entry]:
         elif entry.is_link:
             skipped[REPEATED_FOLDER].append(str(place))
     return list(files.values())
-
-
-def _committed(files: list[File], skipped: dict[str, list[str]]) -> list[File]:
-    """A streaming query's folder keeps the files of failed batches too. Only its log tells which ones count."""
-    logs = [file for file in files if re.fullmatch(r"_spark_metadata/\d+(\.compact)?", file.name)]
-    if not logs:
-        return files
-    entries = (json.loads(line) for log in logs for line in log.location.read().splitlines()[1:])
-    names = {entry["path"].rpartition("/")[2] for entry in entries}
-    kept = [file for file in files if file.location.name in names or not file.location.name.startswith("part-")]
-    for file in sorted(set(files) - set(kept), key=str):
-        skipped["uncommitted file of a stream"].append(str(file))
-    return kept
 
 
 def _glob(pattern: Location) -> tuple[Location, list[Entry]]:
@@ -173,7 +167,7 @@ def _alternatives(pattern: str) -> list[str]:
 
 def _archived(archive: Entry) -> list[File]:
     files, unpacked = [], 0
-    with reading(archive.location), open_stream(archive.location) as stored:
+    with reading(archive.location), archive.location.open() as stored:
         for member, size, _ in members(stored):
             unpacked += size
             check_expansion(archive.size, unpacked)
@@ -191,13 +185,9 @@ def _readable(files: list[File]) -> list[File]:
 
 
 def _without_junk(root: Location, files: list[File], skipped: dict[str, list[str]]) -> Listing:
+    refuse_tables(root, files)
     kept = []
     for file in _readable(files):
-        if file.name.startswith(("_delta_log/", ".hoodie/")):
-            raise UserError(
-                f"{root} is a Delta or Hudi table, whose files include deleted rows. "
-                "Give its name in the catalog with --format table, or pass it as a DataFrame."
-            )
         if junk := next((reason for reason, pattern in JUNK.items() if pattern.search(file.name)), None):
             skipped[junk].append(str(file))
         else:

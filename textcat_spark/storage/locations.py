@@ -1,7 +1,7 @@
-"""Paths on any file system that Spark can reach, as the driver sees them.
+"""Paths on any file system that Spark can reach.
 
 `file:` paths are served by Python, which needs no JVM, writes no checksum files and does not depend on
-the JVM's locale. All others go through Hadoop.
+the JVM's locale. All others go through `hadoop.py`.
 """
 
 import os
@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Self
+from typing import IO, Self
 
 from textcat_spark.errors import UserError
 
@@ -83,6 +83,11 @@ class Location(ABC):
         for entry in self.entries():
             yield from entry.files()
 
+    def read(self, limit: int = -1) -> bytes:
+        """The file, or its first `limit` bytes."""
+        with self.open() as file:
+            return file.read(limit)
+
     def write_whole(self, data: bytes) -> None:
         """Write a file that no reader may see half of."""
         draft = self.parent / f"_{self.name}.draft"
@@ -101,11 +106,11 @@ class Location(ABC):
         """Its entries that are folders, without describing the files."""
 
     @abstractmethod
-    def read(self, limit: int | None = None) -> bytes:
-        """The file, or its first `limit` bytes."""
+    def open(self) -> IO[bytes]:
+        """For reading, buffered and seekable."""
 
     @abstractmethod
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         """Create or replace the file, and the folders above it."""
 
     @abstractmethod
@@ -125,7 +130,7 @@ class Location(ABC):
 
     @abstractmethod
     def copy(self, target: Self) -> None:
-        """Copy the file or folder. `target` must not exist."""
+        """Copy the file into a folder that exists."""
 
 
 class LocalPath(Location):
@@ -160,11 +165,10 @@ class LocalPath(Location):
             return []
         return [entry for name in names if (entry := (self / name).entry())]
 
-    def read(self, limit: int | None = None) -> bytes:
-        with open(self.path, "rb") as file:
-            return file.read(limit)
+    def open(self) -> IO[bytes]:
+        return open(self.path, "rb")
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes | memoryview) -> None:
         self.parent.make_folder()
         Path(self.path).write_bytes(data)
 
@@ -185,7 +189,7 @@ class LocalPath(Location):
         os.replace(self.path, target.path)
 
     def copy(self, target: Self) -> None:
-        (shutil.copytree if self.is_folder() else shutil.copyfile)(self.path, target.path)
+        shutil.copyfile(self.path, target.path)
 
 
 def locate(path: str | os.PathLike[str]) -> Location:

@@ -58,8 +58,8 @@ def open_data_file(file: File, request: Request) -> DataFile | None:
     if name and not FORMATS[name].is_text:
         return FORMATS[name].open(file, request, b"")
     with reading(file):
-        with file.open() as stream:
-            start = stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES)
+        with file.location.open() as stored, file.content(stored) as stream:
+            start, is_packed = stream.read(CHUNK_BYTES) + stream.readline(CHUNK_BYTES), stream is not stored
         if not settings.format:
             _check_format(file, start)
         if not start.isascii() or b"\0" in start[:2]:
@@ -74,7 +74,8 @@ def open_data_file(file: File, request: Request) -> DataFile | None:
     if not name and not settings.separator:
         name = next((name for name, format in FORMATS.items() if format.looks_like(head)), None)
     open_file = FORMATS[name].open if name else delimited.open_table_or_lines
-    return open_file(file, replace(request, decoder=decoder), head) if head.strip() else None
+    table = open_file(file, replace(request, decoder=decoder), head) if head.strip() else None
+    return table and replace(table, is_packed=is_packed)
 
 
 def _check_format(file: File, start: bytes) -> None:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textcat_spark.corpus.guess.columns import SAMPLE_ROWS, ColumnChooser, Columns, Sample
+from textcat_spark.corpus.ranges import Lines
 from textcat_spark.corpus.records import is_blank, joined_texts, records, row_ids, undecodable
 from textcat_spark.corpus.request import Request
 from textcat_spark.corpus.rows import Cells, Dialect, RowBlock
@@ -29,6 +30,7 @@ class DataFile(ABC):
     _: KW_ONLY
     columns: Columns = field(default_factory=Columns)  # the chosen ones
     label: str | None = None  # of every record, if the file holds one class
+    is_packed: bool = True  # whether it must be read from its start, as a compressed file must
 
     @abstractmethod
     def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells: ...
@@ -41,6 +43,14 @@ class DataFile(ABC):
         """A file whose start is ASCII is presumed to be like the sample of its input."""
         decoder = self.request.decoder
         return decoder.encoding or ("utf-8" if decoder.legacy[1:] else decoder.legacy[0])
+
+    @property
+    def lines(self) -> Lines | None:
+        """None unless it can be split by byte range."""
+        decoder = self.request.decoder
+        if self.is_packed or self.dialect.line_end != b"\n" or not decoder.keeps_lines_apart:
+            return None
+        return Lines(self.file.location, self.file.size, self.dialect, decoder)
 
     def blocks(self, stored: IO[bytes]) -> Iterator[RowBlock]:
         with self.file.content(stored) as stream:

@@ -2,10 +2,12 @@
 
 import functools
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.errors import AnalysisException
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DataType, DoubleType, FloatType, StructType
@@ -15,33 +17,60 @@ from textcat_spark.corpus.labels import SEVERAL_LABELS
 from textcat_spark.corpus.records import MAX_DOCUMENT_BYTES, TOO_LARGE, records, row_ids
 from textcat_spark.corpus.request import Inventory, Request
 from textcat_spark.corpus.tasks import SparkRead, task_count
+from textcat_spark.engine import internals
 from textcat_spark.engine.rdd import cores, from_frame
 from textcat_spark.engine.session import session
 from textcat_spark.errors import UserError
-from textcat_spark.storage import hadoop
+from textcat_spark.storage.hadoop import cause_of
 
 COLUMNAR_COMPRESSION = 2
+UNKNOWN_BYTES = 1 << 44  # Spark's estimate where it has none is larger
 
 
-def catalog_table(name: str) -> DataFrame | None:
-    spark = session()
+@contextmanager
+def explained(source: str, format: str) -> Iterator[None]:
+    """Turn Spark's refusal of an input into one line."""
     try:
-        return spark.table(name) if spark.catalog.tableExists(name) else None
-    except AnalysisException:  # not even a valid name
-        return None
+        yield
+    except (Py4JJavaError, PySparkException) as error:
+        advice = "the catalog's settings and jars" if format == "table" else "that it is whole, and --format"
+        raise UserError(f"Spark cannot read {source} as {format}: {cause_of(error)}. Check {advice}.") from None
+
+
+def catalog_table(name: str, is_named: bool) -> DataFrame | None:
+    """What `is_named` as a table may also be a path such as delta.`/data/news`, which no catalog lists."""
+    spark, exists = session(), is_named and ".`" in name
+    with explained(name, "table"):
+        with suppress(AnalysisException):  # not even a valid name
+            exists = exists or spark.catalog.tableExists(name)
+        return spark.table(name) if exists else None
+
+
+def chosen_rows(frame: DataFrame, request: Request) -> DataFrame:
+    if not (condition := request.settings.where):
+        return frame
+    try:
+        return frame.where(condition)
+    except PySparkException as error:
+        cause = str(error).strip().splitlines()[0].split(" SQLSTATE")[0].rstrip(".; ")
+        raise UserError(
+            f"--where does not fit {request.source}: {cause}. Write it as SQL, such as dt = '2027-01-02'."
+        ) from None
 
 
 def open_frame(frame: DataFrame, format: str, request: Request, inventory: Inventory) -> SparkRead:
     if frame.isStreaming:
         raise UserError("A stream has no end to read to. Label it with a TextClassifierModel, or use foreachBatch.")
+    frame = chosen_rows(frame, request)
     columns = frame_columns(frame, request)
     inventory.inputs.append({"path": request.source, "format": format, **columns.described(), "bytes": None})
     selected = select_fields(
         frame, columns, request, F.monotonically_increasing_id() + 1
     )  # these rows have no place of their own
-    size = hadoop.estimated_bytes(frame)
-    tasks = cores() if size is None else task_count(size * COLUMNAR_COMPRESSION)
-    if tasks > 1 and (hadoop.partitions_without_a_job(selected) or tasks) < min(tasks, cores()):
+    size = internals.planned_bytes(frame)
+    tasks = task_count(size * COLUMNAR_COMPRESSION) if size < UNKNOWN_BYTES else cores()
+    # An adaptive plan would have to run its shuffles to tell its partitions.
+    if tasks > 1 and not internals.is_adaptive(selected) and 0 < selected.rdd.getNumPartitions() < min(tasks, cores()):
         selected = selected.repartition(tasks, "text")
     return read_fields(selected, columns, request)
 

@@ -2,7 +2,6 @@
 
 import email
 import email.policy
-import io
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -12,7 +11,6 @@ from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import functions as F
 
 from textcat_spark.core.batching import batched
 from textcat_spark.corpus.guess.columns import NoLabels
@@ -27,15 +25,14 @@ from textcat_spark.corpus.records import (
     undecodable,
 )
 from textcat_spark.corpus.request import Inventory, Request
-from textcat_spark.corpus.tasks import Read, SmallRead, SparkRead, task_count
-from textcat_spark.engine.rdd import Batches, from_frame
+from textcat_spark.corpus.tasks import Read, SmallRead
+from textcat_spark.engine.rdd import Batches
 from textcat_spark.errors import UserError
 from textcat_spark.settings import MAX_CLASSES
-from textcat_spark.storage import hadoop
 from textcat_spark.storage.decoding import CHUNK_BYTES, Decoder
-from textcat_spark.storage.files import READ_ERRORS, File, decompressed, may_pass, members
+from textcat_spark.storage.files import READ_ERRORS, File, decompressed, members, raise_if_passing
 from textcat_spark.storage.listing import Listing, shared_depth
-from textcat_spark.storage.locations import LocalPath
+from textcat_spark.storage.locations import LocalPath, Location
 
 Content = tuple[str, bytes | str]  # a file's name, and its bytes or the reason why there are none
 Opener = Callable[[], IO[bytes]]
@@ -74,9 +71,9 @@ class DocumentFiles:
             encoding=[encoding if text else None for text, encoding in decoded],
         )
 
-    def read(self, files: list[tuple[str, Opener | str]]) -> Batches:
-        """Each file comes with a way to open it, or the reason why there is none."""
-        yield self.records([(name, how) if isinstance(how, str) else _content(name, how) for name, how in files])
+    def read(self, files: list[tuple[str, Location | str]]) -> Batches:
+        """Each file comes with its place, or the reason why it is not read."""
+        yield self.records([(name, at) if isinstance(at, str) else _content(name, at.open) for name, at in files])
 
     def _text(self, name: str, data: bytes | str) -> tuple[str, str | None]:
         if isinstance(data, str):
@@ -119,9 +116,10 @@ def open_folder(listing: Listing, request: Request, inventory: Inventory) -> lis
     inventory.inputs.append({"path": request.source, "format": "folder", "files": len(files), "bytes": size})
     if listing.is_archive:
         return [Archive(File(listing.root, "", size), request, {file.member: file.name for file in files}, documents)]
-    if not isinstance(listing.root, LocalPath):
-        return _through_hadoop(listing, documents)
-    return _small_reads(files, documents, _local)
+    return [
+        SmallRead(listing.root, sum(map(_cost, group)), partial(documents.read, [(f.name, _place(f)) for f in group]))
+        for group in batched(files, _cost, CHUNK_BYTES)
+    ]
 
 
 def _check_classes(classes: list[str], request: Request, inventory: Inventory) -> None:
@@ -141,13 +139,6 @@ def _check_classes(classes: list[str], request: Request, inventory: Inventory) -
         inventory.notes.append(f"The documents in {name}/ of {request.source} are unlabelled, not a class.")
 
 
-def _small_reads(files: list[File], documents: DocumentFiles, opener: Callable[[File], Opener | str]) -> list[Read]:
-    return [
-        SmallRead(sum(map(_cost, group)), partial(documents.read, [(file.name, opener(file)) for file in group]))
-        for group in batched(files, _cost, CHUNK_BYTES)
-    ]
-
-
 def _cost(file: File) -> int:
     return min(file.size, MAX_DOCUMENT_BYTES) + OPEN_COST
 
@@ -162,24 +153,18 @@ def _content(name: str, opened: Opener) -> Content:
                 chunks.append(chunk)
                 size += len(chunk)
     except READ_ERRORS as error:
-        if may_pass(error):
-            raise
+        raise_if_passing(name, error)
         return name, NO_ACCESS
     return name, b"".join(chunks) if size <= MAX_DOCUMENT_BYTES else TOO_LARGE
 
 
-def _local(file: File) -> Opener | str:
-    """What the driver cannot open is rejected. Any other file must open in its task, or the task fails."""
-    path = file.location.path
-    return (lambda: open(path, "rb")) if os.access(path, os.R_OK) else NO_ACCESS
-
-
-def _fetched(file: File) -> Opener | str:
-    return TOO_LARGE if file.size > MAX_DOCUMENT_BYTES else _held(file.location.read() if file.size else b"")
-
-
-def _held(data: bytes) -> Opener:
-    return lambda: io.BufferedReader(io.BytesIO(data))
+def _place(file: File) -> Location | str:
+    """A local file that the driver may not open is rejected. Any other must open in its task, or the task fails."""
+    return (
+        NO_ACCESS
+        if isinstance(file.location, LocalPath) and not os.access(file.location.path, os.R_OK)
+        else file.location
+    )
 
 
 @dataclass(frozen=True)
@@ -188,6 +173,7 @@ class Archive:
     request: Request
     names: dict[str | None, str]  # the members that are documents, and their ids
     documents: DocumentFiles
+    lines = None
 
     def blocks(self, stored: IO[bytes]) -> Iterator[list[Content]]:
         contents = (_content(self.names[name], opened) for name, _, opened in members(stored) if name in self.names)
@@ -195,31 +181,3 @@ class Archive:
 
     def records(self, block: list[Content]) -> pa.RecordBatch:
         return self.documents.records(block)
-
-
-def _through_hadoop(listing: Listing, documents: DocumentFiles) -> list[Read]:
-    """Spark's reader serves most files. It passes over empty ones and names like _a.txt, so the driver takes those."""
-    names: dict[str, str] = {}
-    left, roots = [], {listing.root} if not listing.single else set()
-    for file in listing.files:
-        hadoop.check_locale(file.location.path)
-        if not 0 < file.size <= MAX_DOCUMENT_BYTES or listing.single or hadoop.is_hidden(file.location.name):
-            left.append(file)
-        else:
-            names[file.location.path] = file.name
-            steps = file.name.split("/")[:-1]
-            hidden = [end for end, step in enumerate(steps, 1) if hadoop.is_hidden(step)]
-            roots.update(listing.root / "/".join(steps[:end]) for end in hidden)
-    reads = _small_reads(left, documents, _fetched)
-    if names:
-        size = sum(map(_cost, listing.files))
-        reader = hadoop.reader(size // task_count(size) + CHUNK_BYTES // 4, OPEN_COST).format("binaryFile")
-        frame = reader.load([root.pattern for root in roots], recursiveFileLookup=True)
-        frame = frame.where(F.col("length") <= MAX_DOCUMENT_BYTES).select("path", "content")
-
-        def read(batch: pa.RecordBatch) -> Batches:
-            files = zip(batch["path"].to_pylist(), batch["content"].to_pylist(), strict=True)
-            return documents.read([(names[path], _held(data)) for path, data in files if path in names])
-
-        reads.append(SparkRead(from_frame(hadoop.adopted(frame)).flat_map(read)))
-    return reads

@@ -15,6 +15,7 @@ from textcat_spark.core.batching import batched
 from textcat_spark.corpus.guess.columns import SAMPLE_ROWS, TEXT_NAMES, TITLE_NAMES, plain, resembles
 from textcat_spark.corpus.guess.dialect import line_dialect
 from textcat_spark.corpus.labels import SEVERAL_LABELS
+from textcat_spark.corpus.ranges import Lines
 from textcat_spark.corpus.readers.data_file import DataFile
 from textcat_spark.corpus.records import MALFORMED, MAX_ROW_BYTES
 from textcat_spark.corpus.request import Request
@@ -36,6 +37,10 @@ class JsonFile(DataFile):
     # Of the first records: their keys, and each key's Arrow type where they agree on a simple one.
     key_sets: frozenset[frozenset[str]] = frozenset()
     types: dict[str, pa.DataType | None] = field(default_factory=dict)
+
+    @property
+    def lines(self) -> Lines | None:
+        return super().lines if self.start is None else None
 
     def split(self, stream: IO[bytes]) -> Iterator[RowBlock]:
         chunks = self.request.decoder.utf8_chunks(stream)

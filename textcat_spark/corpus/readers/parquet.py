@@ -1,13 +1,13 @@
 """Parquet and ORC.
 
-Tasks read parquet on a mounted disk themselves, because Spark's reader turns columns into rows and back before Python
-sees them, which for short texts costs as much as segmenting. Spark is still needed for other file systems, and for
-types that only it can spell or carry.
+Tasks read parquet themselves, because Spark's reader turns columns into rows and back before Python sees them, which
+for short texts costs as much as segmenting. Spark is needed for --where, and for types that only it can spell or carry.
 """
 
 import itertools
 import json
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from urllib.parse import unquote
@@ -24,6 +24,8 @@ from textcat_spark.corpus.guess.columns import Columns, plain
 from textcat_spark.corpus.labels import clean_label, renamed
 from textcat_spark.corpus.readers.dataframe import (
     COLUMNAR_COMPRESSION,
+    chosen_rows,
+    explained,
     frame_columns,
     quoted,
     read_fields,
@@ -32,14 +34,16 @@ from textcat_spark.corpus.readers.dataframe import (
 from textcat_spark.corpus.records import BATCH_BYTES, FIELDS, joined_texts, records, row_ids
 from textcat_spark.corpus.request import Inventory, Request
 from textcat_spark.corpus.tasks import SparkRead, task_count
-from textcat_spark.engine.rdd import Batches, cores, spread
+from textcat_spark.engine import internals
+from textcat_spark.engine.rdd import Batches, cores
+from textcat_spark.engine.session import configured_copy, session
 from textcat_spark.errors import UserError
-from textcat_spark.storage import hadoop
 from textcat_spark.storage.files import File, reading
-from textcat_spark.storage.listing import Listing, spaced
-from textcat_spark.storage.locations import LocalPath
+from textcat_spark.storage.hadoop import check_locale
+from textcat_spark.storage.listing import Listing
+from textcat_spark.storage.tasks import dealt, for_each
 
-REMOTE_SCHEMAS = 16  # how many files on another file system the driver looks into
+_FOOTER_BYTES = 128 << 10  # read to get at one
 _MAX_ROWS_PER_BATCH = 2048  # a column of repeated texts is far larger than its footer says
 
 
@@ -69,47 +73,72 @@ def open_columnar(listing: Listing, format: str, request: Request, inventory: In
     files, root = listing.files, listing.root
     if listing.is_archive:
         raise UserError(f"Spark cannot read {format} inside an archive. Unpack {root} first.")
-    hadoop.check_visible(root, [file.location for file in files])
     size = sum(file.size for file in files)
     tasks = task_count(size * COLUMNAR_COMPRESSION)
     partitioned = all("=" in file.name.rpartition("/")[0] for file in files)
-    with hadoop.explained(request.source, format):
-        reader = hadoop.reader(size // tasks + 1).format(format)
-        # Spark lists a folder faster than many named files, and finds the partition columns itself.
-        whole = listing.whole and (partitioned or all("/" not in file.name for file in files))
-        reader = reader.option("basePath", root.uri) if partitioned else reader
-        frame = reader.load([root.pattern] if whole else [file.location.pattern for file in files])
-        schemas = {
-            f: _schema(f, format) for f in (files if isinstance(root, LocalPath) else spaced(files, REMOTE_SCHEMAS))
-        }
-        frame = _with_timestamps(frame, schemas[files[0]]) if request.keep else frame
+    with explained(request.source, format):
+        frame = chosen_rows(_frame(listing, format, partitioned, size // tasks + 1), request)
         columns = frame_columns(frame, request)
+    footers = for_each(files, partial(_footer, format, columns.used), _FOOTER_BYTES * len(files), [root])
+    schemas = {file: schema for file, (schema, _) in zip(files, footers, strict=True)}
+    groups = [group for _, groups in footers for group in groups]
     names = _checked_label_names(schemas, columns, request)
     described = {"path": request.source, "format": format, **columns.described(), "files": len(files), "bytes": size}
     inventory.inputs.append(described | ({"label_names": names} if names else {}))
-    local = format == "parquet" and isinstance(root, LocalPath)
     plain_types = all(
-        name in each.names and _is_plain(each.field(name).type) for each in schemas.values() for name in columns.used
+        (partitioned and name in _partition(file)) or (name in schema.names and _is_plain(schema.field(name).type))
+        for file, schema in schemas.items()
+        for name in columns.used
     )
-    groups = [group for file in files for group in _row_groups(file, columns.used)] if local else []
-    if groups and plain_types and not columns.kept and not partitioned:
-        read = SparkRead(
-            spread(_evenly_shared(groups)).flat_map(iter).flat_map(lambda rows: _read(rows, columns, request))
-        )
+    if groups and plain_types and not columns.kept and not request.settings.where:
+        spans = dealt(_evenly_shared(groups), [root])
+        read = SparkRead(spans.map_partitions(lambda each: _read(each, columns, request, partitioned)))
     else:
         row = F.col("_metadata.row_index") if format == "parquet" else F.monotonically_increasing_id()
         uri = F.col("_metadata.file_path") if len(files) > 1 else F.lit("")
-        selected = hadoop.adopted(select_fields(frame, columns, request, row + 1, uri))
+        frame = _with_timestamps(frame, schemas[files[0]]) if request.keep else frame
+        selected = internals.moved_to(session(), select_fields(frame, columns, request, row + 1, uri))
         # Spark cannot share a row group between tasks, and pandas puts a million rows in each.
-        if tasks > 1 and len(groups or files) < min(tasks, cores()):
+        if tasks > 1 and min(len(groups or files), selected.rdd.getNumPartitions()) < min(tasks, cores()):
             selected = selected.repartition(tasks, "text")
         read = read_fields(selected, columns, request, partial(_file_name, root.path, files[0].name))
     return replace(read, records=read.records.map(lambda batch: _with_names(batch, names))) if names else read
 
 
-def _schema(file: File, format: str) -> pa.Schema:
-    with reading(file), file.open() as stream:
-        return pq.read_schema(stream) if format == "parquet" else orc.ORCFile(stream).schema
+def _frame(listing: Listing, format: str, partitioned: bool, bytes_per_task: int) -> DataFrame:
+    """As Spark reads the files, in a session with settings of its own."""
+    for file in listing.files:
+        check_locale(file.location.path)
+        if re.search(r"(^|/)(\.|_[^/=]*(/|$))", file.name):  # Spark would pass over it in silence
+            raise UserError(f"Spark does not read {file}, because a name starts with _ or a dot. Rename it.")
+    settings = {
+        "spark.sql.files.maxPartitionBytes": bytes_per_task,
+        "spark.sql.files.openCostInBytes": 1,
+        "spark.sql.files.minPartitionNum": 1,
+        # Or the class folders label=01 and label=1 would both be the number 1.
+        "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
+        # Or one column of pandas' timestamps would make Spark refuse the whole file.
+        "spark.sql.legacy.parquet.nanosAsLong": "true",
+    }
+    reader = configured_copy(settings).read.format(format)
+    reader = reader.option("basePath", listing.root.uri) if partitioned else reader
+    # Spark lists a folder faster than many named files, and finds the partition columns itself.
+    whole = listing.whole and (partitioned or all("/" not in file.name for file in listing.files))
+    return reader.load([listing.root.pattern] if whole else [file.location.pattern for file in listing.files])
+
+
+def _footer(format: str, used: list[str], file: File) -> tuple[pa.Schema, list[_RowSpan]]:
+    with reading(file), file.location.open() as stream:
+        if format == "orc":
+            return orc.ORCFile(stream).schema, []
+        parquet = pq.ParquetFile(stream)
+        return parquet.schema_arrow, _row_groups(file, parquet.metadata, used)
+
+
+def _partition(file: File) -> dict[str, str | None]:
+    """The columns that its folders' names hold."""
+    pairs = re.findall(r"([^/=]+)=([^/]*)/", file.name)
+    return {unquote(name): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for name, value in pairs}
 
 
 def _with_timestamps(frame: DataFrame, schema: pa.Schema) -> DataFrame:
@@ -169,9 +198,7 @@ def _is_plain(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string()) or pa.types.is_integer(kind)
 
 
-def _row_groups(file: File, names: list[str]) -> list[_RowSpan]:
-    with reading(file):
-        footer = pq.read_metadata(file.location.path)
+def _row_groups(file: File, footer: pq.FileMetaData, names: list[str]) -> list[_RowSpan]:
     used = [number for number in range(footer.num_columns) if footer.schema.column(number).path in names]
     groups, rows_above = [], 0
     for number, group in enumerate(map(footer.row_group, range(footer.num_row_groups))):
@@ -197,27 +224,38 @@ def _evenly_shared(groups: list[_RowSpan]) -> list[list[_RowSpan]]:
     return tasks
 
 
-def _read(rows: _RowSpan, columns: Columns, request: Request) -> Batches:
-    step = int(np.clip(BATCH_BYTES / rows.bytes_per_row / 2, 1, _MAX_ROWS_PER_BATCH))
+def _read(spans: Iterable[_RowSpan], columns: Columns, request: Request, partitioned: bool) -> Batches:
     options = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
-    with reading(rows.file), pq.ParquetFile(rows.file.location.path, **options) as file:
-        passed = 0
-        for batch in file.iter_batches(step, [rows.group], columns.used, use_threads=False):
-            first, end = max(passed, rows.span.start), min(passed + len(batch), rows.span.stop)
-            if first < end:
-                numbers = rows.rows_above + 1 + np.arange(first, end)
-                yield _records(batch[first - passed : end - passed], columns, request, rows.file, numbers)
-            if (passed := passed + len(batch)) >= rows.span.stop:
-                return
+    for file, its_spans in itertools.groupby(spans, lambda rows: rows.file):
+        constants = {name: value for name, value in _partition(file).items() if partitioned and name in columns.used}
+        stored = [name for name in columns.used if name not in constants]
+        with reading(file), file.location.open() as stream:
+            parquet = pq.ParquetFile(stream, **options)
+            for batch, numbers in (each for rows in its_spans for each in _batches(parquet, rows, stored)):
+                cells = {name: batch[name].cast(pa.string()) for name in stored}
+                cells |= {
+                    name: pa.repeat(pa.scalar(value, pa.string()), len(batch)) for name, value in constants.items()
+                }
+                yield _records(cells, columns, request, file, numbers)
+
+
+def _batches(parquet: pq.ParquetFile, rows: _RowSpan, names: list[str]) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
+    """The span's rows, with their numbers in the file."""
+    step, passed = int(np.clip(BATCH_BYTES / rows.bytes_per_row / 2, 1, _MAX_ROWS_PER_BATCH)), 0
+    for batch in parquet.iter_batches(step, [rows.group], names, use_threads=False):
+        first, end = max(passed, rows.span.start), min(passed + len(batch), rows.span.stop)
+        if first < end:
+            yield batch[first - passed : end - passed], rows.rows_above + 1 + np.arange(first, end)
+        if (passed := passed + len(batch)) >= rows.span.stop:
+            return
 
 
 def _records(
-    batch: pa.RecordBatch, columns: Columns, request: Request, file: File, numbers: np.ndarray
+    cells: dict[str, pa.Array], columns: Columns, request: Request, file: File, numbers: np.ndarray
 ) -> pa.RecordBatch:
-    cells = {name: batch[name].cast(pa.string()) for name in columns.used}
-    ids = cells[columns.id] if columns.id else pa.nulls(len(batch), pa.string())
+    ids = cells[columns.id] if columns.id else pa.nulls(len(numbers), pa.string())
     return records(
-        len(batch),
+        len(numbers),
         request,
         file=str(file),
         id=pc.coalesce(ids, row_ids(file.name, pa.array(numbers))) if ids.null_count else ids,
