@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from textcat_spark.report import formats, rows, terms
+from textcat_spark.report import audit, formats, rows, terms
 from textcat_spark.report.marks import marked
 from textcat_spark.text.recipe import Recipe
 
@@ -49,7 +49,9 @@ class Report:
             row | {"pieces": marked(row.get("excerpt") or "", row.get("explanation") or [], self.recipe)}
             for row in self.mistakes
         ]
-        if "settings" in metrics:
+        if manifest["command"] == "audit":
+            values["findings"] = audit.findings(metrics)
+        elif "settings" in metrics:
             values["compared"] = rows.setting_rows(metrics["settings"])
             values["curves"] = charts.comparison_curves(metrics["settings"])
         elif "validation" in manifest:
