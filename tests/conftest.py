@@ -9,6 +9,7 @@ from textcat_spark.engine.session import session, using_spark
 from textcat_spark.settings import SparkSettings
 
 os.environ["TEXTCAT_CLASS_ARCHIVE"] = "0"  # making one would compete with the tests
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

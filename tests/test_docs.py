@@ -50,7 +50,7 @@ def test_documented_schemas_are_the_real_ones():
         name: getattr(tables, name.upper())
         for name in ("classes", "counts", "vocabulary", "reduct", "results", "rejected", "documents", "hashes")
     }
-    schemas["predictions"] = PredictionColumns("", Verdicts(top_n=1, explain=True)).schema
+    schemas["predictions"] = PredictionColumns("", Verdicts(1, explain=True, thresholds=True), marks_seen=True).schema
     page = (ROOT / "docs" / "outputs.md").read_text("utf-8")
     for name, schema in schemas.items():
         section = page.partition(f"### `{name}/`")[2].partition("\n#")[0]

@@ -9,16 +9,19 @@ if TYPE_CHECKING:
     from textcat_spark.commands.compare import compare
     from textcat_spark.commands.count import count
     from textcat_spark.commands.evaluate import evaluate
+    from textcat_spark.commands.export import export
     from textcat_spark.commands.load_model import load_model
     from textcat_spark.commands.predict import predict
     from textcat_spark.commands.register_score import register_score
     from textcat_spark.commands.select import select
     from textcat_spark.commands.train import train
+    from textcat_spark.commands.udf import udf
     from textcat_spark.runs.history import open_run
 
+__version__ = "0.3.0"
 __all__ = [
-    "GateError", "UserError", "compare", "count", "evaluate", "load_model", "open_run", "predict",
-    "register_score", "select", "train",
+    "GateError", "UserError", "compare", "count", "evaluate", "export", "load_model", "open_run", "predict",
+    "register_score", "select", "train", "udf",
 ]  # fmt: skip
 
 # Imported on first use, so that --help is instant and a worker loads only what its task needs.

@@ -156,7 +156,7 @@ class TextSettings(Settings):
 class ThresholdSettings(Settings):
     """Candidate terms"""
 
-    min_df: Count = option(2, "Leave out terms in fewer documents than this.")
+    min_df: Count = option(2, "Leave out terms in fewer documents than this; train also tries 1 unless it is given.")
     max_df: Share = option(1.0, "Leave out terms in more than this share of the documents.", gt=0)
     round_robin: bool = option(False, "Let the classes take turns, so that small classes get terms too.")
 
@@ -226,15 +226,19 @@ class GateSettings(ReportSettings):
 
     min_accuracy: Share | None = option(None, "Exit with status 3 below this accuracy.")
     min_macro_f1: Share | None = option(None, "Exit with status 3 below this macro-F1.")
+    baseline: PathText | None = option(
+        None, "Exit with status 3 if significantly worse than this run, or than the newest good one under this parent."
+    )
 
     @property
     def gated(self) -> bool:
-        return self.min_accuracy is not None or self.min_macro_f1 is not None
+        return any(gate is not None for gate in (self.min_accuracy, self.min_macro_f1, self.baseline))
 
 
-class ExplanationSettings(Settings):
-    """Explanations"""
+class VerdictSettings(Settings):
+    """Predictions"""
 
+    top_n: Count | None = option(None, "Add the N most probable labels and their probabilities.")
     explain: bool = option(False, "Add to predictions/ the terms that most supported each prediction.")
 
 
@@ -255,13 +259,14 @@ class SelectSettings(CountSettings, SelectionSettings):
 
 
 class TrainSettings(
-    CountSettings, GateSettings, ExplanationSettings, TestSettings, FitSettings, ReductionSettings, SelectionSettings
+    CountSettings, GateSettings, VerdictSettings, TestSettings, FitSettings, ReductionSettings, SelectionSettings
 ):
     """Training"""
 
     classifier: Name = option("nb", "nb, knn, c45 or linear.")
     vocabulary: PathText | None = option(None, "Train on the terms of a select or train run, or a word list.")
     test_fraction: Share = option(0.2, "Share of the texts held out; 0 trains on everything.", lt=1)
+    refit: bool = option(False, "After measuring and gating, publish a model fitted on every document.")
     max_loss: Share | None = option(
         None, "Take the smallest vocabulary whose validated accuracy is within this of the best, such as 0.01.", lt=1
     )
@@ -294,14 +299,13 @@ class TrainSettings(
         return self
 
 
-class PredictSettings(OutputSettings, ExplanationSettings, InputSettings):
-    """Prediction"""
+class PredictSettings(OutputSettings, VerdictSettings, InputSettings):
+    """Predict"""
 
     keep_columns: CommaList[str] = option([], "Input columns to carry into the predictions.")
-    top_n: Count | None = option(None, "Add the N most probable labels and their probabilities.")
 
 
-class EvaluateSettings(OutputSettings, GateSettings, ExplanationSettings, InputSettings):
+class EvaluateSettings(OutputSettings, GateSettings, VerdictSettings, InputSettings):
     """Evaluate"""
 
 
@@ -326,11 +330,12 @@ class ExportSettings(Settings):
     overwrite: bool = option(False, "Replace the file at --output.")
 
 
-COMMAND_SETTINGS: dict[str, type[OutputSettings]] = {
+COMMAND_SETTINGS: dict[str, type[Settings]] = {
     "train": TrainSettings,
     "predict": PredictSettings,
     "evaluate": EvaluateSettings,
     "count": CountSettings,
     "select": SelectSettings,
     "compare": CompareSettings,
+    "export": ExportSettings,
 }

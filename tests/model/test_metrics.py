@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, confusion_matrix, precision_recall_fscore_support
 
-from textcat_spark.model.metrics import metrics
+from textcat_spark.model.metrics import averages, intervals, metrics
 
 
 @given(st.lists(st.tuples(st.sampled_from("abcd"), st.sampled_from("bcde")), min_size=1, max_size=60))
@@ -21,3 +21,19 @@ def test_metrics_equal_scikit_learn(pairs):
         assert [found[f"{average}_{name}"] for name in ("precision", "recall", "f1")] == pytest.approx(expected)
     per_class = np.array([list(figures.values()) for figures in found["per_class"].values()])
     assert pytest.approx(np.array(precision_recall_fscore_support(truth, predicted, zero_division=0))) == per_class.T
+
+
+def test_the_intervals_hold_the_true_figures_nineteen_times_in_twenty():
+    cells = [(label, prediction) for label in "abc" for prediction in "abc"]
+    shares = np.array([60, 3, 2, 5, 18, 2, 3, 1, 6]) / 100
+    true, rng, held = averages(Counter(dict(zip(cells, shares, strict=True)))), np.random.default_rng(0), Counter()
+    for sizes in rng.multinomial(400, shares, size=1000):
+        for name, (low, high) in intervals(+Counter(dict(zip(cells, sizes.tolist(), strict=True))), 400).items():
+            held[name] += low <= true[name] <= high
+    assert held == {"accuracy": pytest.approx(950, abs=20), "macro_f1": pytest.approx(950, abs=20)}
+
+
+def test_many_classes_give_only_the_cells_that_are_filled():
+    confusion = metrics(Counter({(f"c{n:05}", f"c{n + n % 2:05}"): 2 for n in range(9999)}))["confusion"]
+    assert "rows" not in confusion and len(confusion["cells"]) == 9999
+    assert confusion["cells"][:2] == [[0, 0, 2], [1, 2, 2]]

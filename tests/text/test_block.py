@@ -67,11 +67,13 @@ def test_after_prepare_nothing_is_left_to_compile_or_load():
 import sys; sys.path = {sys.path!r}
 import numba, pyarrow as pa
 from recipes import NEWS, recipe
-from textcat_spark.text.block import blocks_of_texts, prepare
+from textcat_spark.text.block import Block, prepare, vectors_of_texts
 how = recipe("酸汤鱼\\nnew york", stop="北京", remove="x", ngrams=True)
 prepare(how)
 numba.core.dispatcher.Dispatcher.compile = None
-for block in blocks_of_texts(pa.array([*NEWS, "<b>C++ &amp; 乾隆 ラーメン🙂"]), how):
-    block.vectors(block.terms[:5])
+texts = pa.array([*NEWS, "<b>C++ &amp; 乾隆 ラーメン🙂"])
+block = Block.from_texts(texts, pa.table({{"label": texts}}), how)
+[direct] = vectors_of_texts(texts, how, block.terms[::-3])
+assert direct.has_canonical_format and direct.nnz and not (direct != block.vectors(block.terms[::-3])).nnz
 """
     subprocess.run([sys.executable, "-c", program], check=True)

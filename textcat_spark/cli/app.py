@@ -12,7 +12,7 @@ import textcat_spark
 from textcat_spark.cli.arguments import parse
 from textcat_spark.config import load_settings
 from textcat_spark.errors import GateError, UserError, printable
-from textcat_spark.settings import COMMAND_SETTINGS, PredictSettings
+from textcat_spark.settings import COMMAND_SETTINGS, PredictSettings, SparkSettings
 
 _ARGUMENTS = ("run", "inputs", "output")
 
@@ -25,6 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         command, options = parse(list(sys.argv[1:] if argv is None else argv))
         if "text" in options:
             _label_strings(options)
+        elif command == "export":
+            print(printable(str(_call(command, options))))
         else:
             _run(command, options)
     except (UserError, GateError) as error:
@@ -44,7 +46,9 @@ def _run(command: str, options: dict[str, Any]) -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     given = {name: value for name, value in options.items() if name not in (*_ARGUMENTS, "config")}
-    with using_spark(load_settings(COMMAND_SETTINGS[command], options.get("config"), given), whole_process=True):
+    settings = load_settings(COMMAND_SETTINGS[command], options.get("config"), given)
+    assert isinstance(settings, SparkSettings)
+    with using_spark(settings, whole_process=True):
         from textcat_spark.cli.progress import showing_progress
         from textcat_spark.cli.summary import print_summary
 

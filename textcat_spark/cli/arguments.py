@@ -2,11 +2,11 @@
 
 import argparse
 import re
-from importlib.metadata import version
 from typing import Any, NoReturn, get_args
 
 from pydantic.fields import FieldInfo
 
+from textcat_spark import __version__
 from textcat_spark.errors import UserError
 from textcat_spark.settings import COMMAND_SETTINGS, Settings, flag, is_repeatable
 
@@ -17,6 +17,7 @@ COMMANDS = {
     "count": "Segment a whole corpus and write its term × class table.",
     "select": "Score the terms of documents or count runs, and choose a vocabulary.",
     "compare": "Cross-validate methods × vocabulary sizes × classifiers.",
+    "export": "Write a run's tables to a workbook or a CSV, without Spark.",
 }
 
 
@@ -28,7 +29,7 @@ class _Parser(argparse.ArgumentParser):
 def parse(argv: list[str]) -> tuple[str, dict[str, Any]]:
     """The command, and only the options that were given."""
     top = _Parser(prog="textcat-spark", description="Choose terms and classify documents, on Spark.")
-    top.add_argument("--version", action="version", version=version("textcat-spark"))
+    top.add_argument("--version", action="version", version=__version__)
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
     parsers = {name: _add_command(commands, name) for name in COMMANDS}
     if not argv or argv[0] not in COMMANDS:
@@ -42,20 +43,23 @@ def parse(argv: list[str]) -> tuple[str, dict[str, Any]]:
 
 
 def _add_command(commands: Any, name: str) -> argparse.ArgumentParser:
-    trained = name in ("predict", "evaluate")
+    takes_run, takes_inputs = name in ("predict", "evaluate", "export"), name != "export"
+    output = "DIR" if takes_inputs else "FILE"
     parser = commands.add_parser(
         name,
         help=COMMANDS[name],
         description=COMMANDS[name],
-        usage=f"%(prog)s {'RUN ' * trained}INPUT... --output DIR [options]",
+        usage=f"%(prog)s {'RUN ' * takes_run}{'INPUT... ' * takes_inputs}--output {output} [options]",
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
-    if trained:
-        parser.add_argument("run", metavar="RUN", help="A trained run, or a parent: its newest good run.")
-    described = "Files, folders, globs or tables" + ("." if name == "predict" else "; or runs that count wrote.")
-    parser.add_argument("inputs", metavar="INPUT", nargs="*" if name == "predict" else "+", help=described)
-    parser.add_argument("-o", "--output", metavar="DIR", required=name != "predict", help="The folder to write.")
+    if takes_run:
+        parser.add_argument("run", metavar="RUN", help="A run, or a parent: its newest good trained run.")
+    if takes_inputs:
+        described = "Files, folders, globs or tables" + ("." if name == "predict" else "; or runs that count wrote.")
+        parser.add_argument("inputs", metavar="INPUT", nargs="*" if name == "predict" else "+", help=described)
+    written = "The folder to write." if takes_inputs else "The .xlsx or .csv file to write."
+    parser.add_argument("-o", "--output", metavar=output, required=name != "predict", help=written)
     parser.add_argument("--config", metavar="FILE", help="Settings in TOML. Flags win over it.")
     if name == "predict":
         parser.add_argument("--text", action="append", help="Label this string without Spark. May be repeated.")

@@ -66,9 +66,27 @@ def _model(manifest: dict[str, Any], metrics: dict[str, Any]) -> Iterator[str]:
     if reduction := manifest.get("reduction"):
         yield f"Reduct     {reduction['after']:,} of {reduction['before']:,} terms; core {len(reduction['core']):,}"
     if metrics.get("accuracy") is not None:
-        yield f"Accuracy   {metrics['accuracy']:.1%}; macro-F1 {metrics['macro_f1']:.1%}"
+        ranges = {name: f"{low:.1%} to {high:.1%}" for name, (low, high) in metrics["intervals"].items()}
+        yield (
+            f"Accuracy   {metrics['accuracy']:.1%} (95% interval {ranges['accuracy']});"
+            f" macro-F1 {metrics['macro_f1']:.1%} ({ranges['macro_f1']})"
+        )
         if blank := metrics["documents_without_terms"]:
             yield f"No terms   {blank:,} test documents had no selected term, and got the largest class"
+    if top := metrics.get("top_n"):
+        yield f"Top {top['n']:<7}{top['accuracy']:.1%} of the labels are among the {top['n']} most probable"
+    if (sure := metrics.get("thresholds")) and sure["predicted"]:
+        precision = f", with precision {sure['precision']:.1%}" if sure["accepted"] else ""
+        yield f"Accepted   {sure['coverage']:.1%} of the test documents{precision}"
+    if seen := metrics.get("seen"):
+        yield f"Seen       {seen['documents']:,} documents that trained it, counted apart: {seen['accuracy']:.1%} right"
+    if (paired := metrics.get("baseline")) and paired["texts"]:
+        yield (
+            f"Baseline   {paired['accuracy']:.1%} against the {paired['baseline_accuracy']:.1%} of {paired['path']},"
+            f" on {paired['texts']:,} texts that neither was trained on (p = {paired['p_value']:.2g})"
+        )
+    if refit := manifest.get("refit"):
+        yield f"Refit      The model is fitted on all {refit['documents']:,} documents; the scores are from before that"
 
 
 def _table(columns: dict[str, list[str]], left: tuple[str, ...], total: int) -> Table:
@@ -84,11 +102,16 @@ def _table(columns: dict[str, list[str]], left: tuple[str, ...], total: int) -> 
 
 def _classes(manifest: dict[str, Any], metrics: dict[str, Any]) -> Table:
     sizes, per_class = manifest["classes"], metrics.get("per_class", {})
+    accepted, paired = (metrics.get(name, {}).get("per_class", {}) for name in ("thresholds", "baseline"))
+    gains = {label: own["recall"] - own["baseline_recall"] for label, own in paired.items()}
     labels = sorted(sorted(sizes, key=sizes.get, reverse=True)[:_CLASSES_SHOWN])
     columns = {
         "class": labels,
         "documents": [f"{sizes[label]:,}" for label in labels],
         "F1": [_share(per_class.get(label, {}).get("f1")) for label in labels],
+        "coverage": [_share(accepted.get(label, {}).get("coverage")) for label in labels],
+        "precision if accepted": [_share(accepted.get(label, {}).get("precision")) for label in labels],
+        "recall − baseline's": [f"{100 * gains[label]:+.1f}" if label in gains else "" for label in labels],
         "top terms": [", ".join(manifest.get("top_terms", {}).get(label, [])[:_TERMS_SHOWN]) for label in labels],
     }
     return _table(columns, ("class", "top terms"), len(sizes))
@@ -110,7 +133,7 @@ def _comparison(rows: list[dict[str, Any]]) -> Table:
         spread = row[f"{name}_spread"]
         return f"{100 * row[name]:.1f}" + ("" if spread is None else f" ± {100 * spread:.1f}")
 
-    marks = {"best": "best", "smallest": "smallest within noise"}
+    marks = {"best": "best", "smallest": "smallest within noise", "worse": "significantly worse"}
     columns = {
         "method": [row["method"] for row in rows],
         "top_k": [f"{row['top_k']:,}" for row in rows],
@@ -119,6 +142,7 @@ def _comparison(rows: list[dict[str, Any]]) -> Table:
         "classifier": [row["classifier"] for row in rows],
         "accuracy %": [figure(row, "accuracy") for row in rows],
         "macro-F1 %": [figure(row, "macro_f1") for row in rows],
-        " ": [", ".join(text for key, text in marks.items() if row[key]) for row in rows],
+        "p": ["" if row.get("p_value") is None else f"{row['p_value']:.2g}" for row in rows],
+        " ": [", ".join(text for key, text in marks.items() if row.get(key)) for row in rows],
     }
     return _table(columns, ("method", "classifier", " "), len(rows))

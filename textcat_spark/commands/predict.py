@@ -21,12 +21,13 @@ from textcat_spark.model.metrics import Findings
 from textcat_spark.model.model import Scored
 from textcat_spark.model.predictions import PredictionColumns, Verdicts
 from textcat_spark.pipeline.job import Job, Path
-from textcat_spark.pipeline.labelling import open_trained
 from textcat_spark.pipeline.manifest import Results
 from textcat_spark.pipeline.outputs import rejected_rows, write_predictions, write_rejected
 from textcat_spark.pipeline.sources import Inputs, Sources, listed, open_text, segment
 from textcat_spark.runs.files import as_frame
+from textcat_spark.runs.model_files import Trained
 from textcat_spark.runs.run import Run
+from textcat_spark.runs.trained import open_trained
 from textcat_spark.settings import PredictSettings
 
 
@@ -42,7 +43,7 @@ class _Tally:
 
 @dataclass(frozen=True)
 class _Labelling:
-    run: Run
+    trained: Trained
     corpus: Corpus
     schema: pa.Schema
     kept: list[StructField]
@@ -71,16 +72,17 @@ def write_predictions_run(run: Path, data: Inputs, output: Path, *, config: Conf
         with job.stage("write"):
             write_rejected(job.writer, batches.map(lambda batch: batch[2]), tally.records)
         sources, predicted = Sources(lazy.corpus, []), tally.findings.shares()
-        return job.publish(Results(sources, tally.records, model_run=lazy.run, predicted=predicted))
+        return job.publish(Results(sources, tally.records, trained=lazy.trained, predicted=predicted))
 
 
 def _label(work: Work, run: Path, inputs: list[Any], settings: PredictSettings) -> _Labelling:
-    trained, recipe, model = open_trained(work, run)
+    trained = open_trained(work, run)
+    recipe, model = trained.recipe, trained.model
     known = list(model.classes.as_dict())
-    remembered = TrainedOn.of(trained.manifest["inputs"], known)
+    remembered = TrainedOn.of(trained.inputs, known)
     corpus = open_text(work, inputs, settings, "optional", settings.keep_columns, remembered)
     kept = [*([StructField("text", StringType())] if corpus.keeps_text else []), *corpus.kept]
-    columns = PredictionColumns(trained.run_id, Verdicts(settings.top_n, settings.explain))
+    columns = PredictionColumns(trained.run_id, Verdicts.of(model, settings))
     names = [column.name for column in kept]
     for name in filter(lambda name: name.lower() in columns.schema.names, names):
         raise UserError(f"--keep-columns cannot carry {name}, which predictions already have. Rename it.")

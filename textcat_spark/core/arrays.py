@@ -1,5 +1,7 @@
 """Small operations on NumPy, SciPy and Arrow arrays that several stages share."""
 
+import copy
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,7 +23,9 @@ def one_hot(columns: np.ndarray, width: int, dtype: type = np.float64) -> sparse
 
 def with_values(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
     """The same stored positions, holding other values."""
-    return sparse.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+    changed = copy.copy(matrix)  # the constructor's checks cost more than scoring one short text
+    changed.data = values
+    return changed
 
 
 def row_numbers(starts: np.ndarray) -> np.ndarray:
@@ -30,9 +34,11 @@ def row_numbers(starts: np.ndarray) -> np.ndarray:
 
 
 def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
-    lengths = np.sqrt(with_values(matrix, np.square(matrix.data, dtype=float)) @ np.ones(matrix.shape[1]))
+    sizes = matrix.indptr[1:] - matrix.indptr[:-1]
+    filled = sizes > 0
+    lengths = np.sqrt(np.add.reduceat(np.square(matrix.data, dtype=float), matrix.indptr[:-1][filled]))
     lengths[lengths == 0] = 1
-    return with_values(matrix, matrix.data / np.repeat(lengths, np.diff(matrix.indptr)))
+    return with_values(matrix, matrix.data / lengths.repeat(sizes[filled]))
 
 
 def run_bounds(*columns: np.ndarray) -> np.ndarray:
@@ -56,6 +62,31 @@ def string_parts(strings: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
     _, offsets, data = strings.buffers()
     bounds = np.frombuffer(offsets, np.int32)[strings.offset : strings.offset + len(strings) + 1]
     return np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], bounds - bounds[0]
+
+
+def narrowed(values: np.ndarray) -> np.ndarray:
+    """In the narrowest unsigned integers that hold them."""
+    return values.astype(np.min_scalar_type(values.max(initial=0)))
+
+
+def packed_bounds(bounds: np.ndarray) -> np.ndarray:
+    """As the steps between them, which mostly fit in a byte. Every byte of a cache or a shuffle passes the JVM."""
+    return narrowed(np.diff(bounds))
+
+
+def unpacked_bounds(steps: np.ndarray) -> np.ndarray:
+    bounds = np.zeros(len(steps) + 1, np.int32)
+    bounds[1:] = steps
+    return np.cumsum(bounds, out=bounds)
+
+
+def packed_strings(strings: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
+    data, bounds = string_parts(strings)
+    return data, packed_bounds(bounds)
+
+
+def unpacked_strings(data: np.ndarray, steps: np.ndarray) -> pa.StringArray:
+    return pa.StringArray.from_buffers(len(steps), pa.py_buffer(unpacked_bounds(steps)), pa.py_buffer(data))
 
 
 def encode(chunks: list[pa.Array]) -> tuple[pa.Array, np.ndarray]:

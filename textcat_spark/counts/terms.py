@@ -6,7 +6,18 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from textcat_spark.core.arrays import encode, mix, positions, row_numbers, string_hashes
+from textcat_spark.core.arrays import (
+    encode,
+    mix,
+    narrowed,
+    packed_bounds,
+    packed_strings,
+    positions,
+    row_numbers,
+    string_hashes,
+    unpacked_bounds,
+    unpacked_strings,
+)
 from textcat_spark.core.parts import Parts, pieces_of
 from textcat_spark.counts.cells import block_cells, sum_rows
 from textcat_spark.text.block import Block
@@ -68,14 +79,13 @@ class TermCounts:
         return TermCounts(terms, sum_rows([table.cells for table in tables], numbers, len(terms)))
 
     def __getstate__(self) -> tuple:
-        """In the narrowest unsigned integers, to keep the shuffle small."""
-        parts = self.cells.data, self.cells.indices, self.cells.indptr
-        return self.terms, self.cells.shape, [part.astype(np.min_scalar_type(part.max(initial=0))) for part in parts]
+        parts = narrowed(self.cells.data), narrowed(self.cells.indices), packed_bounds(self.cells.indptr)
+        return packed_strings(self.terms), self.cells.shape, parts
 
     def __setstate__(self, state: tuple) -> None:
-        terms, shape, (values, columns, bounds) = state
-        parts = values.astype(np.int64), columns.astype(np.int32), bounds.astype(np.int32)
-        vars(self).update(terms=terms, cells=sparse.csr_array(parts, shape=shape))
+        terms, shape, (values, columns, steps) = state
+        parts = values.astype(np.int64), columns.astype(np.int32), unpacked_bounds(steps)
+        vars(self).update(terms=unpacked_strings(*terms), cells=sparse.csr_array(parts, shape=shape))
 
     def __len__(self) -> int:
         return len(self.terms)

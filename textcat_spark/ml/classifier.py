@@ -1,35 +1,43 @@
 """The whole of `train` and `predict` as one stage."""
 
-from typing import Any
+import os
+from typing import Any, Self
 
-import pyarrow as pa
 from pyspark import ml
 from pyspark.ml.param import Param, Params
 from pyspark.ml.param.shared import HasLabelCol, HasPredictionCol, HasProbabilityCol
 from pyspark.sql import DataFrame
 
+from textcat_spark.commands.udf import labelling_function
 from textcat_spark.core.work import Work
-from textcat_spark.engine.internals import from_arrow_schema
-from textcat_spark.ml.columns import arrow_function, column_type, labelled_text, text_of
+from textcat_spark.ml.columns import column_type, labelled_text, text_of
 from textcat_spark.ml.stage import Stage, read_training, with_settings
-from textcat_spark.model.model import Model
-from textcat_spark.model.predictions import Verdicts, label_texts
 from textcat_spark.pipeline.manifest import chosen_settings
 from textcat_spark.runs.files import Reader, Writer
-from textcat_spark.runs.model_files import read_model, read_recipe, write_model
-from textcat_spark.settings import FitSettings, ReductionSettings, SelectionSettings, TextSettings, TrainSettings
-from textcat_spark.text.recipe import Recipe
+from textcat_spark.runs.model_files import Trained, read_model, reader_of_model, write_model
+from textcat_spark.runs.trained import STAGE_FOLDER, open_trained
+from textcat_spark.settings import (
+    FitSettings,
+    ReductionSettings,
+    SelectionSettings,
+    TextSettings,
+    TrainSettings,
+    VerdictSettings,
+)
 from textcat_spark.training.fit import choose_model, fit_model
 
 
 class _Columns(Stage, HasPredictionCol, HasProbabilityCol):
+    acceptedCol: Param[str] = Param(Params._dummy(), "acceptedCol", "Whether a prediction passes its threshold.")
+
     def __init__(self, **params: Any) -> None:
         super().__init__(**params)
-        self._setDefault(probabilityCol="confidence")  # MLlib's evaluators expect a vector under "probability"
+        # MLlib's evaluators expect a vector under "probability".
+        self._setDefault(probabilityCol="confidence", acceptedCol="accepted")
 
 
 @with_settings(*TextSettings.model_fields, *SelectionSettings.model_fields, *ReductionSettings.model_fields)
-@with_settings(*FitSettings.model_fields, "classifier", "seed", "max_rejected")
+@with_settings(*FitSettings.model_fields, "classifier", "seed", "max_rejected", "max_loss", "min_precision")
 class TextClassifier(_Columns, ml.Estimator, HasLabelCol):
     """`inputCol` holds text, or arrays of terms. What is left unset is chosen as `train` chooses it."""
 
@@ -44,41 +52,42 @@ class TextClassifier(_Columns, ml.Estimator, HasLabelCol):
             inputCol=self.getInputCol(),
             predictionCol=self.getPredictionCol(),
             probabilityCol=self.getProbabilityCol(),
+            acceptedCol=self.getOrDefault(self.acceptedCol),
             labelType=column_type(dataset, self.getLabelCol()).simpleString(),
             chosen=chosen_settings(choice, text),
         )
-        model._recipe, model._model = text.recipe, fitted
+        model._trained = Trained(fitted, text.recipe)
         return model
 
 
 class TextClassifierModel(_Columns, ml.Model):
-    """Adds `predictionCol`, in the type of the training labels, and its probability as `probabilityCol`."""
+    """Adds `predictionCol`, in the type of the training labels, `probabilityCol`, and with thresholds `acceptedCol`."""
 
     labelType: Param[str] = Param(Params._dummy(), "labelType", "The SQL type of the training labels.")
     chosen: Param[dict[str, Any]] = Param(Params._dummy(), "chosen", "The settings that were chosen automatically.")
-    _recipe: Recipe
-    _model: Model
+    _trained: Trained
+
+    @classmethod
+    def from_run(cls, run: str | os.PathLike[str], **params: Any) -> Self:
+        """The model of a run that `train` wrote, as `load_model` finds it. Its labels are strings."""
+        stage = cls(**{"labelType": "string"} | params)
+        with Work() as work:
+            stage._trained = open_trained(work, run, in_memory=True)
+        return stage
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        recipe, model, verdicts = self._recipe, self._model, Verdicts()
-
-        def label(texts: pa.StringArray) -> pa.Array:
-            return label_texts(texts, recipe, model, verdicts).to_struct_array().combine_chunks()
-
-        held = f"{self.uid}_verdict"
-        verdict = arrow_function(label, from_arrow_schema(verdicts.schema))(text_of(dataset, self.getInputCol()))
-        labelled = dataset.withColumn(held, verdict)
+        held, label = f"{self.uid}_verdict", labelling_function(self._trained, VerdictSettings())
+        labelled = dataset.withColumn(held, label(text_of(dataset, self.getInputCol())))
         columns = {
             self.getPredictionCol(): labelled[held]["prediction"].cast(self.getOrDefault(self.labelType)),
             self.getProbabilityCol(): labelled[held]["probability"],
         }
+        if self._trained.model.thresholds:
+            columns[self.getOrDefault(self.acceptedCol)] = labelled[held]["accepted"]
         return labelled.withColumns(columns).drop(held)
 
     def save_files(self, writer: Writer) -> None:
-        write_model(writer, "data", self._model, self._recipe)
+        write_model(writer, STAGE_FOLDER, self._trained)
 
     def load_files(self, reader: Reader) -> None:
-        self._recipe, self._model = (
-            read_recipe(reader, "data"),
-            read_model(reader, "data").in_memory(),
-        )
+        self._trained = read_model(reader_of_model(reader.folder / STAGE_FOLDER), "", in_memory=True)

@@ -1,11 +1,7 @@
 """A stage's input column as text, and Arrow functions as Spark columns."""
 
-from collections.abc import Callable
 from typing import Any
 
-import pandas as pd
-import pyarrow as pa
-from pyspark.ml.linalg import SparseVector, VectorUDT
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DataType, StringType
@@ -50,24 +46,3 @@ def labelled_text(frame: DataFrame, text: str, label: str) -> tuple[DataFrame, d
     settings = {"test_fraction": 0, "report_text": False}
     # Segmenting may have left a document with no term, which is no fault of the input.
     return documents, settings | (AS_SEGMENTED | {"max_rejected": 1} if holds_terms(frame, text) else {})
-
-
-def arrow_function(function: Callable[[pa.StringArray], pa.Array], returns: DataType) -> Callable[[Column], Column]:
-    """A scalar function, so that it also serves a stream and leaves the other columns in the JVM."""
-    if hasattr(F, "arrow_udf"):
-
-        def on_arrow(texts: pa.Array) -> pa.Array:
-            return function(texts)
-
-        return F.arrow_udf(on_arrow, returns)  # type: ignore[call-overload]
-
-    def on_pandas(texts: pd.Series) -> pd.Series:  # before Spark 4.1
-        result = function(pa.array(texts, pa.string()))
-        return (pa.Table.from_struct_array(result) if pa.types.is_struct(result.type) else result).to_pandas()
-
-    if not isinstance(returns, VectorUDT):
-        return F.pandas_udf(on_pandas, returns)  # type: ignore[call-overload]
-    # There a pandas function cannot return vectors, so they are made row by row from their parts.
-    parts = F.pandas_udf(on_pandas, returns.sqlType().simpleString())  # type: ignore[call-overload]
-    vector = F.udf(lambda row: SparseVector(row["size"], row["indices"], row["values"]), returns)
-    return lambda texts: vector(parts(texts))

@@ -8,7 +8,8 @@ from pyspark.ml.param.shared import HasOutputCol
 from pyspark.sql import DataFrame
 from pyspark.sql.types import ArrayType, StringType
 
-from textcat_spark.ml.columns import arrow_function, text_of
+from textcat_spark.engine.functions import arrow_function
+from textcat_spark.ml.columns import text_of
 from textcat_spark.ml.stage import Stage, with_settings
 from textcat_spark.runs.files import Reader, Writer
 from textcat_spark.runs.model_files import read_recipe

@@ -13,12 +13,13 @@ from scipy import sparse
 
 from textcat_spark.classifiers.weighting import Weights
 from textcat_spark.core.work import Work
-from textcat_spark.ml.columns import SPACE, arrow_function, labelled_text, text_of
+from textcat_spark.engine.functions import arrow_function
+from textcat_spark.ml.columns import SPACE, labelled_text, text_of
 from textcat_spark.ml.stage import Stage, read_training, with_settings
 from textcat_spark.runs.files import Reader, Writer, to_json
 from textcat_spark.runs.model_files import read_recipe
 from textcat_spark.settings import ReductionSettings, SelectionSettings, TextSettings, TrainSettings
-from textcat_spark.text.block import blocks_of_texts
+from textcat_spark.text.block import vectors_of_texts
 from textcat_spark.text.recipe import Recipe
 from textcat_spark.training.fit import reduce_selection, select_terms
 from textcat_spark.training.learner import count_for_learning
@@ -63,8 +64,8 @@ class TermSelectorModel(_Columns, Model):
         recipe, terms, weights = self._recipe, self._terms, self._weights
 
         def vectors(texts: pa.StringArray) -> pa.Array:
-            blocks = blocks_of_texts(texts, recipe)
-            return pa.concat_arrays([_as_mllib_vectors(weights(block.vectors(terms))) for block in blocks])
+            pieces = vectors_of_texts(texts, recipe, terms)
+            return pa.concat_arrays([_as_mllib_vectors(weights(counts)) for counts in pieces])
 
         column = arrow_function(vectors, VectorUDT())(text_of(dataset, self.getInputCol()))
         size = {"ml_attr": {"num_attrs": len(terms)}}  # VectorAssembler needs it on a stream

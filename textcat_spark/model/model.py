@@ -14,11 +14,13 @@ from textcat_spark.classifiers.weighting import Weights
 from textcat_spark.core.parts import LocalParts, Parts
 from textcat_spark.counts.terms import Classes
 from textcat_spark.model.thresholds import Thresholds
-from textcat_spark.text.block import Block
+from textcat_spark.text.block import Block, vectors_of_texts
+from textcat_spark.text.recipe import Recipe
 
 Query = tuple[pa.Table, sparse.csr_array]
 
 _SCORES_AT_ONCE = 2_000_000  # documents × classes
+_NO_COLUMNS = pa.table({})
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ class Model:
         for documents, vectors in self.queries(block):
             yield Scored(self, documents, vectors, self.classifier.scores(vectors))
 
+    def score_texts(self, texts: pa.StringArray, recipe: Recipe) -> Iterator["Scored"]:
+        """For bare strings, of which the results' `documents` say nothing."""
+        for counts in vectors_of_texts(texts, recipe, self.terms):
+            for _, vectors in self._weighted_pieces(counts):
+                yield Scored(self, _NO_COLUMNS, vectors, self.classifier.scores(vectors))
+
     def score_all(self, blocks: Parts[Block]) -> Parts["Scored"]:
         classifier = self.classifier
         if not isinstance(classifier, ShardedClassifier):
@@ -56,11 +64,14 @@ class Model:
     def queries(self, block: Block) -> Iterator[Query]:
         if not len(block):
             return
-        documents, counts = block.documents.take(block.chosen), block.vectors(self.terms)
-        step = max(1, _SCORES_AT_ONCE // len(self.classes))
-        for start in range(0, len(block), step):
-            piece = counts if len(block) <= step else counts[start : start + step]
-            yield documents[start : start + step], self.weights(piece)
+        documents = block.documents.take(block.chosen)
+        for rows, vectors in self._weighted_pieces(block.vectors(self.terms)):
+            yield documents[rows], vectors
+
+    def _weighted_pieces(self, counts: sparse.csr_array) -> Iterator[tuple[slice, sparse.csr_array]]:
+        size, step = counts.shape[0], max(1, _SCORES_AT_ONCE // len(self.classes))
+        for rows in (slice(start, start + step) for start in range(0, size, step)):
+            yield rows, self.weights(counts if size <= step else counts[rows])
 
 
 @dataclass(frozen=True)
@@ -74,7 +85,7 @@ class Scored:
 
     @cached_property
     def known_terms(self) -> np.ndarray:
-        return np.diff(self.vectors.indptr)
+        return self.vectors.indptr[1:] - self.vectors.indptr[:-1]
 
     @cached_property
     def winners(self) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from textcat_spark.core.arrays import row_numbers
 from textcat_spark.model.model import Model, Scored
-from textcat_spark.text.block import blocks_of_texts
+from textcat_spark.settings import VerdictSettings
 from textcat_spark.text.recipe import Recipe
 
 TERMS_PER_EXPLANATION = 5
@@ -21,10 +22,17 @@ class Verdicts:
 
     top_n: int | None = None
     explain: bool = False
+    thresholds: bool = False
 
-    @property
+    @staticmethod
+    def of(model: Model, settings: VerdictSettings) -> "Verdicts":
+        return Verdicts(settings.top_n, settings.explain, model.thresholds is not None)
+
+    @cached_property
     def schema(self) -> pa.Schema:
         fields = [("prediction", pa.string()), ("probability", pa.float64()), ("known_terms", pa.int32())]
+        if self.thresholds:
+            fields += [("accepted", pa.bool_())]
         if self.top_n:
             fields += [("top_labels", pa.list_(pa.string())), ("top_probabilities", pa.list_(pa.float64()))]
         if self.explain:
@@ -34,6 +42,8 @@ class Verdicts:
     def __call__(self, scored: Scored) -> pa.Table:
         labels = scored.model.classes.labels
         columns = [labels.take(scored.winners), scored.confidence, scored.known_terms]
+        if self.thresholds:
+            columns.append(scored.accepted)
         if self.top_n:
             best = scored.ranking(self.top_n)
             bounds = np.arange(len(best) + 1, dtype=np.int32) * best.shape[1]
@@ -47,13 +57,15 @@ class Verdicts:
 
 @dataclass(frozen=True)
 class PredictionColumns:
-    run_id: str
+    run_id: str | None
     verdicts: Verdicts
+    marks_seen: bool = False
 
     @property
     def schema(self) -> pa.Schema:
         names = [pa.field(name, pa.string()) for name in ("source", "id", "label")]
-        return pa.schema([*names, *self.verdicts.schema, pa.field("run_id", pa.string())])
+        seen = [pa.field("seen", pa.bool_())] * self.marks_seen
+        return pa.schema([*names, *self.verdicts.schema, pa.field("run_id", pa.string()), *seen])
 
     def rows(self, scored: Scored, kept: Sequence[str] = ()) -> pa.Table:
         documents, verdicts = scored.documents, self.verdicts(scored)
@@ -62,7 +74,7 @@ class PredictionColumns:
             columns = {
                 name: pc.if_else(documents["reason"].is_null(), values, None) for name, values in columns.items()
             }
-        columns["run_id"] = pa.repeat(self.run_id, len(documents))
+        columns["run_id"] = pa.repeat(pa.scalar(self.run_id, pa.string()), len(documents))
         return pa.table(
             {name: columns[name] if name in columns else documents[name] for name in (*self.schema.names, *kept)}
         )
@@ -70,8 +82,8 @@ class PredictionColumns:
 
 def label_texts(texts: pa.StringArray, recipe: Recipe, model: Model, verdicts: Verdicts) -> pa.Table:
     """A row for each text, in order."""
-    tables = [verdicts(scored) for block in blocks_of_texts(texts, recipe) for scored in model.score(block)]
-    return pa.concat_tables([verdicts.schema.empty_table(), *tables])
+    tables = [verdicts(scored) for scored in model.score_texts(texts, recipe)]
+    return pa.concat_tables(tables) if tables else verdicts.schema.empty_table()
 
 
 def explanations(scored: Scored) -> pa.ListArray:

@@ -14,7 +14,7 @@ from textcat_spark.core.parts import Parts
 from textcat_spark.core.work import Work
 from textcat_spark.corpus import Spellings, check_labels, check_rejects, resolve_labels
 from textcat_spark.counts.census import Census, RecordCounts, usable
-from textcat_spark.counts.copies import count_copies
+from textcat_spark.counts.copies import Texts, count_copies
 from textcat_spark.engine.rdd import beside
 from textcat_spark.errors import UserError
 from textcat_spark.pipeline.sources import Sources, segment
@@ -30,22 +30,38 @@ IsTest = Callable[[np.ndarray], np.ndarray]  # of text hashes
 
 
 @dataclass(frozen=True)
+class Documents(Labelled):
+    outlines: Parts[Block]  # the same blocks without terms, for the passes that need none
+
+    def __add__(self, other: "Documents") -> "Documents":
+        if not (self.census.documents and other.census.documents):
+            return self if self.census.documents else other
+        blocks, outlines = self.blocks.union(other.blocks), self.outlines.union(other.outlines)
+        return Documents(blocks, self.census + other.census, outlines)
+
+    @property
+    def texts(self) -> Texts:
+        return Texts(self.outlines.map(lambda block: block.hashes), self.census.documents)
+
+
+@dataclass(frozen=True)
 class Dataset:
     blocks: Parts[Block]  # every record, the rejected ones too
     records: RecordCounts
-    training: Labelled
-    testing: Labelled
+    training: Documents
+    testing: Documents
+    outlines: Parts[Block]  # of both sides
+    is_test: IsTest  # within the input that the test documents came from
     copies: Future[dict[str, int]] | None = None
 
     def __add__(self, other: "Dataset") -> "Dataset":
         blocks, records = self.blocks.union(other.blocks), self.records + other.records
-        training, testing = (
-            Labelled(mine.blocks.union(theirs.blocks), mine.census + theirs.census)
-            if mine.census.documents and theirs.census.documents
-            else max(mine, theirs, key=lambda side: side.census.documents)
-            for mine, theirs in ((self.training, other.training), (self.testing, other.testing))
-        )
-        return Dataset(blocks, records, training, testing)
+        sides = self.training + other.training, self.testing + other.testing
+        return Dataset(blocks, records, *sides, self.outlines.union(other.outlines), other.is_test)
+
+    @property
+    def whole(self) -> Documents:
+        return Documents(self.blocks.map(usable), self.census, self.outlines)
 
     @property
     def documents(self) -> Parts[pa.Table]:
@@ -79,7 +95,7 @@ def read_dataset(
     spellings = resolve_labels(sizes, model_classes, drop_single=is_whole_corpus)
     if not spellings.changes_nothing:
         relabelled = [side.blocks.map(lambda block: _relabelled(block, spellings)) for side in sides]
-        sides = list(map(_divided, relabelled, tests))
+        sides = [_divided(work, blocks, test) for blocks, test in zip(relabelled, tests, strict=True)]
         _check_rejects(sides, settings.max_rejected)
     work.note(*spellings.notes)
     whole = functools.reduce(operator.add, sides)
@@ -93,7 +109,7 @@ def read_dataset(
             raise UserError(
                 "The hold-out leaves under two classes to train on. Add documents, or pass --test-fraction 0."
             )
-    copies = work.enter_context(beside(lambda _: count_copies(whole.blocks.map(usable), whole.records.used)))
+    copies = work.enter_context(beside(lambda _: count_copies(whole.outlines, whole.records.used)))
     return replace(whole, copies=copies)
 
 
@@ -101,28 +117,35 @@ def _read(work: Work, sources: Sources, recipe: Recipe, is_test: IsTest, is_quot
     fresh = stored = None
     if sources.corpus:
         blocks = work.enter_context(segment(sources.corpus, recipe, is_quoted).cached())
-        fresh = _divided(blocks, is_test)
-    hashes = fresh.blocks.map(lambda block: usable(block).chosen_hashes) if fresh and fresh.records.used else None
+        fresh = _divided(work, blocks, is_test)
+    hashes = fresh.whole.texts.hashes if fresh and fresh.records.used else None
     refuse_overlaps(sources.runs, work.note, hashes, fresh.records.used if fresh else 0)
     if sources.runs:
-        stored = _divided(work.enter_context(read_blocks(sources.runs).cached()), is_test)
+        stored = _divided(work, work.enter_context(read_blocks(sources.runs).cached()), is_test)
     return functools.reduce(operator.add, filter(None, (fresh, stored)))
 
 
-def _divided(blocks: Parts[Block], is_test: IsTest) -> Dataset:
-    """Measure the records and both sides in one pass."""
+def _divided(work: Work, blocks: Parts[Block], is_test: IsTest) -> Dataset:
+    """Measure the records and both sides, and keep their outlines, in one pass."""
 
     def side(block: Block, testing: bool) -> Block:
         return (used := usable(block)).where(is_test(used.chosen_hashes) == testing)
 
-    def measure(block: Block) -> Sequence:
-        return RecordCounts.of(block.documents), Census.of(side(block, False)), Census.of(side(block, True))
+    def survey(block: Block) -> tuple[Sequence, list[Block]]:
+        sides = side(block, False), side(block, True)
+        return (RecordCounts.of(block.documents), *map(Census.of, sides)), [each.outline() for each in sides]
 
     totals: Sequence = RecordCounts(), Census(), Census()
+    surveys = work.enter_context(blocks.map(survey).cached())
     if blocks.partitions:
-        totals = blocks.map(measure).fold(totals, lambda first, second: list(map(operator.add, first, second)))
-    training = Labelled(blocks.map(lambda block: side(block, False)), totals[1])
-    return Dataset(blocks, totals[0], training, Labelled(blocks.map(lambda block: side(block, True)), totals[2]))
+        totals = surveys.map(lambda found: found[0]).fold(totals, lambda *both: list(map(operator.add, *both)))
+
+    def documents(testing: bool) -> Documents:
+        outlines = surveys.map(lambda found: found[1][testing])
+        return Documents(blocks.map(lambda block: side(block, testing)), totals[1 + testing], outlines)
+
+    both = surveys.flat_map(lambda found: found[1])
+    return Dataset(blocks, totals[0], documents(False), documents(True), both, is_test)
 
 
 def _check_rejects(sides: list[Dataset], max_rejected: float) -> None:

@@ -13,7 +13,7 @@ from textcat_spark.engine.rdd import cores, spread
 from textcat_spark.engine.session import is_local, using_spark
 from textcat_spark.errors import GateError, UserError
 from textcat_spark.pipeline.manifest import Results, make_manifest
-from textcat_spark.report import Report
+from textcat_spark.pipeline.reporting import write_report
 from textcat_spark.runs.files import Writer, to_json
 from textcat_spark.runs.history import prune
 from textcat_spark.runs.publication import Publication
@@ -70,8 +70,7 @@ class Job(Work):
         manifest = make_manifest(self.command, self.run_id, self.settings, self, results)
         if measured := results.evaluation:
             self.writer.write("metrics.json", to_json(measured.metrics))
-            report = Report(manifest, measured.metrics, measured.vocabulary, measured.mistakes)
-            self.writer.write("report.html", report.render())
+            write_report(self.writer, manifest, self.settings, results)
         finished = datetime.now(UTC).isoformat(timespec="microseconds")
         run = self._publication.publish(manifest | {"finished": finished, "checksums": self.writer.checksums})
         if not run.manifest["passed"]:

@@ -1,40 +1,49 @@
-"""Use a model: open a trained run, and measure it on documents whose classes are known."""
+"""Measure a model on documents whose classes are known, and that it was not trained on."""
 
-import os
+from typing import Any
 
-from textcat_spark.core.work import Work
-from textcat_spark.corpus.labels import some
+from textcat_spark.core.wording import some
+from textcat_spark.counts.copies import Texts, independent_texts, mark_seen
+from textcat_spark.engine.rdd import beside
 from textcat_spark.model.metrics import Findings
-from textcat_spark.model.model import Model
 from textcat_spark.model.predictions import PredictionColumns, Verdicts
+from textcat_spark.pipeline.dataset import Documents
 from textcat_spark.pipeline.job import Job
 from textcat_spark.pipeline.outputs import write_predictions
-from textcat_spark.runs.history import read_run
-from textcat_spark.runs.model_files import read_model, recipe_of
-from textcat_spark.runs.run import Run
-from textcat_spark.text.block import prepare
-from textcat_spark.text.recipe import Recipe
-from textcat_spark.training.learner import Labelled
+from textcat_spark.runs.blocks import read_hashes
+from textcat_spark.runs.model_files import Trained
+from textcat_spark.settings import VerdictSettings
 
 
-def open_trained(work: Work, path: str | os.PathLike[str]) -> tuple[Run, Recipe, Model]:
-    trained = read_run(path, "train", lambda run: (run, recipe_of(run), read_model(run.reader, "model")), work.note)
-    if not trained[0].manifest["passed"]:
-        work.note(f"{trained[0].folder} did not pass its gates, and is used only because it was named.")
-    work.explain_failures_by(trained[0].fault)
-    prepare(trained[1])  # while Spark starts
-    return trained
+def training_texts(job: Job, trained: Trained) -> Texts | None:
+    """What a stored model was trained on."""
+    if not (run := trained.run) or not run.manifest.get("hash_table"):
+        job.note(f"{trained.path} does not list its training documents. Any among the test documents flatter it.")
+        return None
+    return Texts(read_hashes([run]).map(lambda lot: lot[1]), int(trained.model.classes.sizes.sum()))
 
 
-def measure(job: Job, model: Model, run_id: str, documents: Labelled, explain: bool) -> Findings:
-    """Write `predictions/`, and name the classes that only the model or only the documents have."""
-    columns = PredictionColumns(run_id, Verdicts(explain=explain))
-    labelled = model.score_all(documents.blocks).map(lambda scored: (columns.rows(scored), Findings.labelled(scored)))
+def measure(
+    job: Job, trained: Trained, documents: Documents, settings: VerdictSettings, seen: Texts | None
+) -> tuple[Findings, dict[str, Any]]:
+    """Write `predictions/`, and return the findings and their figures. `seen` is what may also have trained it."""
+    model, blocks, unseen = trained.model, documents.blocks, documents.texts
+    if seen:
+        blocks, unseen = job.enter_context(mark_seen(blocks, documents.census, unseen, seen))
+    size = job.enter_context(beside(lambda _: independent_texts(unseen)))
+    columns = PredictionColumns(trained.run_id, Verdicts.of(model, settings), marks_seen=bool(seen))
+    top_n = settings.top_n
+    labelled = model.score_all(blocks).map(lambda scored: (columns.rows(scored), Findings.labelled(scored, top_n)))
     findings = sum(write_predictions(job.writer, labelled, columns.schema), Findings())
-    known, tested = model.classes.as_dict().keys(), documents.census.class_sizes
-    if unseen := sorted(tested.keys() - known):
-        errors = sum(tested[label] for label in unseen)
-        job.note(f"The model has no class {some(unseen)}, so {errors:,} test documents count as errors.")
+
+    known, tested = model.classes.as_dict().keys(), findings.tested
+    if unknown := sorted(tested.keys() - known):
+        errors = sum(tested[label] for label in unknown)
+        job.note(f"The model has no class {some(unknown)}, so {errors:,} test documents count as errors.")
     if tested and (unmeasured := sorted(known - tested.keys())):
         job.note(f"These classes have no test document, so no score or gate measures them: {some(unmeasured)}.")
-    return findings
+    if model.thresholds and (never := sorted(known - model.thresholds.lowest.keys())):
+        job.note(f"Validation did not show --min-precision for these classes, so none is accepted: {some(never)}.")
+    if findings.seen:
+        job.note(f"{findings.seen.total():,} test documents are also training documents: no score or gate counts them.")
+    return findings, findings.figures(model, size.result(), top_n)

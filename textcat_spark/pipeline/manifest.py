@@ -2,20 +2,19 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from textcat_spark.core.arrays import places_in_group
+from textcat_spark import __version__
 from textcat_spark.core.work import Work
 from textcat_spark.counts.census import FILES_NAMED_PER_ENCODING, RecordCounts
 from textcat_spark.counts.terms import Classes
-from textcat_spark.model.metrics import Evaluation
+from textcat_spark.model.metrics import Evaluation, Findings
 from textcat_spark.pipeline.dataset import Dataset
 from textcat_spark.pipeline.recipes import TextChoice
 from textcat_spark.pipeline.sources import Sources
+from textcat_spark.runs.model_files import Trained
 from textcat_spark.runs.run import FORMAT, FORMAT_VERSION, Run
 from textcat_spark.settings import FitSettings, Settings
 from textcat_spark.training.fit import Choice, Selection
@@ -35,16 +34,21 @@ class Results:
     classes: Classes | None = None
     selection: Selection | None = None
     choice: Choice | None = None
-    model_run: Run | None = None  # the trained run that was used
+    trained: Trained | None = None  # the stored model that was used
     predicted: dict[str, Any] | None = None
     evaluation: Evaluation | None = None
+    is_refit: bool = False
     compared: dict[str, FitSettings] = field(default_factory=dict)
+
+    @property
+    def model_run(self) -> Run | None:
+        return self.trained.run if self.trained else None
 
 
 def make_manifest(command: str, run_id: str, settings: Settings, work: Work, results: Results) -> Manifest:
     failure = results.evaluation and results.evaluation.failed_gate
     resolved = settings.model_dump() | _resolved_settings(results.text, results.selection, results.choice)
-    manifest: Manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "release": version("textcat-spark")}
+    manifest: Manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "release": __version__}
     manifest |= {"command": command, "run_id": run_id, "passed": not failure, "settings": resolved}
     manifest |= {"notes": work.notes, "stages": work.seconds} | _reading(results.sources, results.records)
     if failure:
@@ -56,7 +60,11 @@ def make_manifest(command: str, run_id: str, settings: Settings, work: Work, res
             manifest["documents"] |= {"training": training.documents, "test": testing.documents}
             manifest["test_inputs"] = results.sources.test.inputs if results.sources.test else []
         if command == "count":
-            manifest |= {"fingerprint": f"{training.documents}-{training.fingerprint:016x}", "hash_table": "hashes"}
+            manifest["fingerprint"] = f"{training.documents}-{training.fingerprint:016x}"
+        if command in ("count", "train"):
+            manifest["hash_table"] = "hashes"
+        if results.is_refit:
+            manifest["refit"] = {"documents": dataset.census.documents}
     if results.classes:
         manifest["classes"] = results.classes.as_dict()
     if results.selection:
@@ -64,9 +72,10 @@ def make_manifest(command: str, run_id: str, settings: Settings, work: Work, res
     if results.choice and results.text:
         tuning, manifest["chosen"] = results.choice.tuning, chosen_settings(results.choice, results.text)
         manifest["validation"] = {"documents": tuning.validated, "curves": tuning.curves if tuning.chosen else []}
-    if run := results.model_run:
-        manifest["model"] = {"path": run.path, "run_id": run.run_id, "predicted": run.manifest["predicted"]}
-        manifest |= {key: run.manifest[key] for key in ("terms", "top_terms") if results.evaluation}
+    if trained := results.trained:
+        earlier = trained.run.manifest if trained.run else {"predicted": Findings().shares(trained.model.classes)}
+        manifest["model"] = {"path": trained.path, "run_id": trained.run_id, "predicted": earlier["predicted"]}
+        manifest |= {key: earlier[key] for key in ("terms", "top_terms") if results.evaluation}
     if results.predicted:
         manifest["predicted"] = results.predicted
     if results.compared:
@@ -82,7 +91,7 @@ def chosen_settings(choice: Choice, text: TextChoice) -> Manifest:
 def _resolved_settings(text: TextChoice | None, selection: Selection | None, choice: Choice | None) -> Manifest:
     resolved = choice.tuning.trial.settings.model_dump() if choice else {}
     if selection:
-        resolved |= {"method": selection.method, "top_k": selection.top_k}
+        resolved |= selection.settings
     return resolved | (text.settings if text else {})
 
 
@@ -108,9 +117,8 @@ def _reading(sources: Sources, records: RecordCounts) -> Manifest:
 
 def _terms(selection: Selection) -> Manifest:
     vocabulary, totals = selection.vocabulary, selection.selector.totals
-    leading = np.flatnonzero((places_in_group(vocabulary.classes) < TOP_TERMS_PER_CLASS) & (vocabulary.classes >= 0))
     top_terms: dict[str, list[str]] = {label: [] for label in totals.classes.as_dict()}
-    for row in vocabulary.take(leading).rows(totals.classes).to_pylist():
+    for row in vocabulary.keywords(TOP_TERMS_PER_CLASS).rows(totals.classes).to_pylist():
         top_terms[row["label"]].append(row["term"])
     terms = {"counted": totals.n_terms, "selected": len(vocabulary), "reduction_rate": selection.reduction_rate}
     described = {"terms": terms, "top_terms": top_terms}

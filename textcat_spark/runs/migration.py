@@ -42,6 +42,13 @@ def upgraded_manifest(manifest: dict[str, Any]) -> dict[str, Any] | None:
     return manifest | added
 
 
+def upgraded_model(stored: dict[str, Any]) -> dict[str, Any] | None:
+    """None unless it is a model.json from before a model could be used without its run's manifest."""
+    if set(stored) != {"classifier", "labels", "class_sizes", "weighting", "calibration"}:
+        return None
+    return stored | {"run_id": None, "thresholds": None, "inputs": [], "checksums": {}}
+
+
 def upgraded_recipe(stored: dict[str, Any]) -> dict[str, Any]:
     """Format 1's text.json gets the rules that were then in the code."""
     if stored.keys() != _RECIPE_KEYS:

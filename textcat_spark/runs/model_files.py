@@ -2,8 +2,9 @@
 
 import io
 import json
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,57 +12,118 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from textcat_spark.classifiers import find_classifier, name_of
-from textcat_spark.classifiers.base import Classifier, ShardedClassifier
+from textcat_spark.classifiers.base import ShardedClassifier
 from textcat_spark.classifiers.calibration import Calibration
 from textcat_spark.classifiers.weighting import Weights
 from textcat_spark.core.examples import Examples
-from textcat_spark.core.parts import LocalParts
+from textcat_spark.core.parts import LocalParts, Parts
 from textcat_spark.counts.terms import Classes
-from textcat_spark.engine.rdd import spread
 from textcat_spark.errors import printable
 from textcat_spark.model.model import Model
-from textcat_spark.runs.files import Reader, StoredFile, Writer, read_large_table, to_json
-from textcat_spark.runs.migration import upgraded_recipe
-from textcat_spark.runs.run import Run
+from textcat_spark.model.thresholds import Thresholds
+from textcat_spark.runs.files import Reader, StoredFile, Writer, file_sizes, opened, read_large_table, to_json
+from textcat_spark.runs.migration import upgraded_model, upgraded_recipe
+from textcat_spark.runs.run import FORMAT_VERSION, Run, is_sealed, refuse_newer, sealed
+from textcat_spark.storage.locations import Location
 from textcat_spark.text.recipe import Recipe
 
+DESCRIPTION = "model.json"
 _SHARDS = pa.schema({"arrays": pa.binary()})
 
 
-def write_model(writer: Writer, folder: str, model: Model, recipe: Recipe) -> None:
-    writer.write(f"{folder}/text.json", recipe.to_json())
-    description = {
-        "classifier": name_of(model.classifier),
-        "labels": model.classes.labels.to_pylist(),
-        "class_sizes": model.classes.sizes.tolist(),
-        "weighting": model.weights.scheme,
-        "calibration": asdict(model.calibration),
-    }
-    writer.write(f"{folder}/model.json", to_json(description))
+@dataclass(frozen=True)
+class Trained:
+    """All that predicting needs. A run and a saved stage store it alike."""
+
+    model: Model
+    recipe: Recipe
+    run_id: str | None = None
+    inputs: Sequence[dict[str, Any]] = ()  # how the training input was read
+    # Where it was opened, which is not stored.
+    path: str = ""
+    run: Run | None = None
+
+
+def write_model(writer: Writer, folder: str, trained: Trained) -> None:
+    model = trained.model
+    writer.write(f"{folder}/text.json", trained.recipe.to_json())
     features = {"index": np.arange(len(model.terms), dtype=np.int32), "term": model.terms, "idf": model.weights.idf}
     writer.small_table(f"{folder}/features", pa.table(features))
     writer.write(f"{folder}/classifier.npz", _packed(model.classifier.arrays()))
     if rules := model.classifier.rules(*(_one_line_each(names) for names in (model.terms, model.classes.labels))):
         writer.write(f"{folder}/rules.txt", rules.encode())
     if isinstance(model.classifier, ShardedClassifier):
+        from textcat_spark.engine.rdd import spread
+
         shards = model.classifier.shards
         shards = spread(shards.items) if isinstance(shards, LocalParts) else shards
         writer.large_table(f"{folder}/examples", shards.map(_shard_row), _SHARDS)
+    # A copy, because other tables are being written meanwhile.
+    own = {path: digest for path, digest in writer.checksums.copy().items() if path.startswith(f"{folder}/")}
+    ways = [way | {"path": None} for entry in trained.inputs for way in entry.get("inputs", [entry])]
+    description = {
+        "format_version": FORMAT_VERSION,
+        "run_id": trained.run_id,
+        "classifier": name_of(model.classifier),
+        "labels": model.classes.labels.to_pylist(),
+        "class_sizes": model.classes.sizes.tolist(),
+        "weighting": model.weights.scheme,
+        "calibration": asdict(model.calibration),
+        "thresholds": model.thresholds and asdict(model.thresholds),
+        "inputs": list({to_json(way): way for way in ways}.values()),
+        "checksums": {path.removeprefix(f"{folder}/"): digest for path, digest in own.items()},
+    }
+    writer.write(f"{folder}/{DESCRIPTION}", to_json(sealed(description)))
 
 
-def read_model(reader: Reader, folder: str) -> Model:
-    def described(data: bytes) -> tuple[type[Classifier], Classes, str, Calibration]:
-        stored = json.loads(data)
-        classes = Classes(pa.array(stored["labels"], pa.string()), np.array(stored["class_sizes"]))
-        return find_classifier(stored["classifier"]), classes, stored["weighting"], Calibration(**stored["calibration"])
+def reader_of_model(folder: Location) -> Reader:
+    """For a model outside a run, whose own description lists its files."""
+    sizes = file_sizes(folder)
+    checksums = Reader(folder, sizes, {}).read(DESCRIPTION, lambda data: _description(data, folder)["checksums"])
+    return Reader(folder, dict.fromkeys(checksums, 0) | sizes, checksums)
 
-    kind, classes, weighting, calibration = reader.read(f"{folder}/model.json", described)
-    features = reader.small_table(f"{folder}/features")
-    fields: dict = reader.read(f"{folder}/classifier.npz", _unpacked)
-    if issubclass(kind, ShardedClassifier):
-        fields["shards"] = read_large_table(reader.files(f"{folder}/examples"), _shards)
-    weights = Weights(weighting, features["idf"].to_numpy())
-    return Model(classes, features["term"].combine_chunks(), weights, kind(**fields), calibration)
+
+def read_model(reader: Reader, folder: str, in_memory: bool) -> Trained:
+    """`in_memory` reads a classifier's training documents too into this process."""
+
+    def at(name: str) -> str:
+        return f"{folder}/{name}".lstrip("/")
+
+    def described(data: bytes) -> Trained:
+        stored = _description(data, reader.folder)
+        kind, features = find_classifier(stored["classifier"]), reader.small_table(at("features"))
+        fields: dict = reader.read(at("classifier.npz"), _unpacked)
+        if issubclass(kind, ShardedClassifier):
+            fields["shards"] = (_read_here if in_memory else read_large_table)(reader.files(at("examples")), _shards)
+        model = Model(
+            Classes(pa.array(stored["labels"], pa.string()), np.array(stored["class_sizes"])),
+            features["term"].combine_chunks(),
+            Weights(stored["weighting"], features["idf"].to_numpy()),
+            kind(**fields),
+            Calibration(**stored["calibration"]),
+            stored["thresholds"] and Thresholds(**stored["thresholds"]),
+        )
+        return Trained(model, read_recipe(reader, folder), stored["run_id"], stored["inputs"])
+
+    return reader.read(at(DESCRIPTION), described)
+
+
+def _description(data: bytes, folder: Location) -> dict[str, Any]:
+    stored = json.loads(data)
+    if upgraded := upgraded_model(stored):
+        return upgraded
+    refuse_newer(stored, f"The model in {folder}")
+    if not is_sealed(stored):
+        raise ValueError("its checksum does not fit")
+    return stored
+
+
+def _read_here(files: list[StoredFile], parse: Callable[..., Iterator[Examples]]) -> Parts[Examples]:
+    shards: list[Examples] = []
+    for file in files:
+        with file.parsing() as data:
+            shards += parse(file, opened(data))
+    return LocalParts(shards)
 
 
 def read_recipe(reader: Reader, folder: str = "") -> Recipe:

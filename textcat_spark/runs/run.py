@@ -2,16 +2,17 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pyspark.sql import DataFrame
-
-from textcat_spark.engine.session import session
 from textcat_spark.errors import DamagedRun, UserError
 from textcat_spark.runs.claims import MANIFEST, claims_in, is_attempt
 from textcat_spark.runs.files import Reader, checksum, to_json
+from textcat_spark.runs.matrix import DocumentMatrix, document_matrix
 from textcat_spark.runs.migration import upgraded_manifest
 from textcat_spark.storage.locations import Location
+
+if TYPE_CHECKING:  # a model is loaded without Spark
+    from pyspark.sql import DataFrame
 
 FORMAT, FORMAT_VERSION = "textcat-spark", 2
 _ESSENTIAL = {"train": ["model"], "count": ["counts", "documents", "text.json"]}
@@ -49,14 +50,21 @@ class Run:
     def metrics(self) -> dict[str, Any]:
         return self.reader.read("metrics.json", json.loads)
 
-    def table(self, name: str) -> DataFrame:
+    def table(self, name: str) -> "DataFrame":
+        from textcat_spark.engine.session import session
+
         options = {"parquet.page.verify-checksum.enabled": True, "ignoreMissingFiles": False}
         return session().read.options(**options).parquet(*(file.location.pattern for file in self.reader.files(name)))
+
+    def to_scipy(self) -> DocumentMatrix:
+        """A count run's document × term matrix, with its terms, labels and ids. It must fit in this process."""
+        return document_matrix(self.reader)
 
     def fault(self) -> DamagedRun | None:
         """Damage to what later jobs need of it, as far as that shows without reading the files."""
         try:
-            for name in [*_ESSENTIAL.get(self.command, [""]), *filter(None, [self.manifest.get("hash_table")])]:
+            hashes = [self.manifest["hash_table"]] if self.command == "count" else []
+            for name in [*_ESSENTIAL.get(self.command, [""]), *hashes]:
                 self.reader.files(name)
         except DamagedRun as damage:
             return damage
@@ -82,18 +90,22 @@ def read_manifest(folder: Location) -> Run | None:
         return None
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:
         return None
-    if isinstance(version := stored.get("format_version"), int) and version > FORMAT_VERSION:
-        raise UserError(
-            f"The run {folder} has format version {version}, and this release reads up to {FORMAT_VERSION}."
-            " Upgrade textcat-spark, or name an older run."
-        )
-    manifest = upgraded_manifest(stored) or (stored if _is_sealed(stored) else {})
+    refuse_newer(stored, f"The run {folder}")
+    manifest = upgraded_manifest(stored) or (stored if is_sealed(stored) else {})
     if not all(isinstance(manifest.get(key), kind) for key, kind in _REQUIRED.items()):
         raise DamagedRun.of(folder, f"{MANIFEST} is not as it was written")
     return Run(folder, manifest)
 
 
-def _is_sealed(stored: dict[str, Any]) -> bool:
+def refuse_newer(stored: dict[str, Any], name: str) -> None:
+    if isinstance(version := stored.get("format_version"), int) and version > FORMAT_VERSION:
+        raise UserError(
+            f"{name} has format version {version}, and this release reads up to {FORMAT_VERSION}."
+            " Upgrade textcat-spark, or name an older run."
+        )
+
+
+def is_sealed(stored: dict[str, Any]) -> bool:
     try:
         return sealed(stored) == stored
     except ValueError:  # a number that JSON cannot hold

@@ -16,7 +16,7 @@ from textcat_spark.text.ngrams import CHARACTER_MARK, character_ngrams, word_big
 from textcat_spark.text.numbering import Numbering, number_together
 from textcat_spark.text.occurrences import BARRIER, PASSED_OVER, Occurrences, Stream
 from textcat_spark.text.recipe import Recipe
-from textcat_spark.text.utf8 import Strings
+from textcat_spark.text.utf8 import Strings, slices
 from textcat_spark.text.words import WordFinder
 
 # Large enough to outweigh the calls that each slice costs, and small enough to keep its arrays near the processor.
@@ -52,15 +52,15 @@ class _Analyzer:
 
     def __call__(self, texts: pa.StringArray) -> Occurrences:
         texts = self._clean(texts)
-        words = _Tokens(texts.nbytes // _BYTES_PER_DISTINCT_WORD)
-        characters = _Tokens(texts.nbytes // _BYTES_PER_DISTINCT_WORD * 4 * self._recipe.ngrams)
-        for piece in _slices(texts):
+        words = _Tokens(expected := texts.nbytes // _BYTES_PER_DISTINCT_WORD)
+        characters = _Tokens(4 * expected) if self._recipe.ngrams else None
+        for piece in slices(texts, _SLICE_BYTES):
             found, han = self._find_words(piece)
             words.add(found)
-            if self._recipe.ngrams:
+            if characters:
                 characters.add(character_ngrams(han))
         terms = self._filter(words.stream())
-        if not self._recipe.ngrams:
+        if not characters:
             return Occurrences.of([terms], len(texts))
         ngrams = [self._without_banned(stream) for stream in (word_bigrams(terms), characters.stream())]
         return Occurrences.of(_sharing_terms([terms, *ngrams]), len(texts))
@@ -117,19 +117,13 @@ def _set_of(strings: Sequence[str]) -> Numbering:
     return Numbering.of(pa.array(strings, pa.string()))
 
 
-def _slices(texts: pa.StringArray) -> list[pa.StringArray]:
-    starts = string_parts(texts)[1][:-1] // _SLICE_BYTES
-    bounds = [*np.flatnonzero(np.diff(starts, prepend=-1)).tolist(), len(texts)]
-    return [texts[start:end] for start, end in itertools.pairwise(bounds)]
-
-
 def _sharing_terms(streams: list[Stream]) -> list[Stream]:
     """Words, then n-grams, with each spelling once."""
     spellings = [stream.terms for stream in streams]
-    letters = string_parts(spellings[0])[0]
-    if (letters == ord(" ")).any() or pc.any(pc.starts_with(spellings[0], CHARACTER_MARK)).as_py():
+    letters, bounds = string_parts(spellings[0])
+    if (letters == ord(" ")).any() or (letters[bounds[:-1]] == ord(CHARACTER_MARK)).any():
         terms, numbers = number_together(spellings)  # a word can then be spelt like an n-gram
     else:
-        terms = pa.concat_arrays(spellings)
-        numbers = np.split(np.arange(len(terms)), np.cumsum(list(map(len, spellings[:-1]))))
+        terms, ends = pa.concat_arrays(spellings), itertools.accumulate(map(len, spellings), initial=0)
+        numbers = [np.arange(start, end, dtype=np.int32) for start, end in itertools.pairwise(ends)]
     return [stream.renumbered(terms, own) for stream, own in zip(streams, numbers, strict=True)]

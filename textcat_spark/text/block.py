@@ -3,7 +3,6 @@
 Text is segmented once, into blocks. Counting, tuning, every fold and every classifier reuse them.
 """
 
-import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
@@ -14,12 +13,19 @@ import pyarrow.compute as pc
 import xxhash
 from scipy import sparse
 
-from textcat_spark.core.arrays import positions
+from textcat_spark.core.arrays import (
+    narrowed,
+    packed_bounds,
+    packed_strings,
+    positions,
+    unpacked_bounds,
+    unpacked_strings,
+)
 from textcat_spark.core.batching import evenly_sized
 from textcat_spark.text.analyzer import analyze
-from textcat_spark.text.numbering import Numbering, number_together
+from textcat_spark.text.numbering import number_together, places_among
 from textcat_spark.text.recipe import Recipe
-from textcat_spark.text.utf8 import Strings, places_of
+from textcat_spark.text.utf8 import Strings, places_of, slices
 
 # Larger blocks repeat fewer terms in their dictionaries; these bounds keep a worker near 500 MB.
 BLOCK_BYTES = 24 << 20
@@ -41,7 +47,7 @@ class Block:
     def of(cls, documents: pa.Table, hashes: np.ndarray, terms: pa.StringArray, matrix: sparse.csr_array) -> Self:
         """From a terms × documents matrix, in the narrowest integers that hold it."""
         rows = matrix.indices.astype(np.uint16 if len(hashes) <= BLOCK_DOCUMENTS else np.int32)
-        counts = matrix.data.astype(np.min_scalar_type(matrix.data.max(initial=0)))
+        counts = narrowed(matrix.data)
         return cls(documents, hashes, terms, matrix.indptr.astype(np.int32), rows, counts, np.arange(len(hashes)))
 
     @classmethod
@@ -63,6 +69,14 @@ class Block:
             pieces.append(sparse.csr_array((own.data, columns.take(own.indices), own.indptr), (len(block), len(terms))))
         matrix = sparse.vstack(pieces, format="csr")[order].T.tocsr()
         return cls.of(documents.take(order), hashes[order], terms, matrix)
+
+    def __getstate__(self) -> dict:
+        packed = {"terms": packed_strings(self.terms), "starts": packed_bounds(self.starts)}
+        return vars(self) | packed | {"chosen": narrowed(self.chosen)}
+
+    def __setstate__(self, state: dict) -> None:
+        terms, starts = unpacked_strings(*state["terms"]), unpacked_bounds(state["starts"])
+        vars(self).update(state, terms=terms, starts=starts, chosen=state["chosen"].astype(int))
 
     def __len__(self) -> int:
         return len(self.chosen)
@@ -101,9 +115,14 @@ class Block:
         """Compact, and with nothing about the documents but their labels."""
         return replace(self, documents=self.documents.select(["label"])).compact()
 
+    def outline(self) -> Self:
+        """The chosen documents' labels and hashes, without any term."""
+        labels, nothing = pa.table({"label": self.column("label")}), sparse.csr_array((0, len(self)), dtype=np.uint8)
+        return self.of(labels, self.chosen_hashes, pa.array([], pa.string()), nothing)
+
     def vectors(self, vocabulary: pa.StringArray) -> sparse.csr_array:
         """Chosen documents × `vocabulary`, whose terms are distinct: the counts."""
-        places = _index_of(_Same(vocabulary)).find(self.terms)
+        places = places_among(self.terms, vocabulary)
         own = np.full(len(vocabulary) + 1, -1, np.int32)  # the last place takes the terms that it lacks
         own[places] = np.arange(len(places), dtype=np.int32)
         held = np.flatnonzero(own[:-1] >= 0)
@@ -114,24 +133,6 @@ class Block:
 
     def _chosen_rows(self, by_document: sparse.csr_array) -> sparse.csr_array:
         return by_document if len(self) == len(self.hashes) else by_document[self.chosen]
-
-
-@dataclass(frozen=True, eq=False)
-class _Same:
-    """Strings as a cache's key. Telling that two arrays are equal is far quicker than indexing one."""
-
-    strings: pa.StringArray
-
-    def __hash__(self) -> int:
-        return len(self.strings)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and (self.strings is other.strings or self.strings.equals(other.strings))
-
-
-@functools.lru_cache(maxsize=2)
-def _index_of(vocabulary: _Same) -> Numbering:
-    return Numbering.of(vocabulary.strings.cast(pa.string()))
 
 
 def text_hashes(texts: pa.StringArray) -> np.ndarray:
@@ -145,17 +146,20 @@ def text_hashes(texts: pa.StringArray) -> np.ndarray:
 
 def block_sized(batches: Iterable[pa.RecordBatch], recipe: Recipe) -> Iterator[pa.Table]:
     """Regroup batches of documents into tables of one block each."""
-    limit = BLOCK_BYTES // 4 if recipe.ngrams else BLOCK_BYTES
-    return evenly_sized(batches, limit, BLOCK_DOCUMENTS)
+    return evenly_sized(batches, _block_bytes(recipe), BLOCK_DOCUMENTS)
 
 
-def blocks_of_texts(texts: pa.StringArray, recipe: Recipe) -> Iterator[Block]:
-    """For bare strings, where null is the empty text."""
-    batches = pa.table({"text": texts.cast(pa.string()).fill_null("")}).to_batches() if len(texts) else []
-    for table in block_sized(batches, recipe):
-        yield Block.from_texts(table["text"].combine_chunks(), pa.table({"label": pa.nulls(len(table))}), recipe)
+def vectors_of_texts(texts: pa.StringArray, recipe: Recipe, vocabulary: pa.StringArray) -> Iterator[sparse.csr_array]:
+    """The counts of bare strings, a block's worth at a time. Null is the empty text."""
+    if texts.null_count or texts.type != pa.string():
+        texts = texts.cast(pa.string()).fill_null("")
+    return (analyze(piece, recipe).vectors(vocabulary) for piece in slices(texts, _block_bytes(recipe)))
+
+
+def _block_bytes(recipe: Recipe) -> int:
+    return BLOCK_BYTES // 2 if recipe.ngrams else BLOCK_BYTES
 
 
 def prepare(recipe: Recipe) -> None:
     """Compile, or load, all the code that `recipe` needs, so that workers find it in the cache."""
-    next(blocks_of_texts(pa.array(["a &lt; b,\r\n回覆"]), recipe))
+    Block.from_texts(pa.array(["a &lt; b,\r\n回覆"]), pa.table({"label": [""]}), recipe)

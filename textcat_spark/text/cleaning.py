@@ -81,11 +81,12 @@ def _for_re2(match: re.Match[str], in_set: bool = False) -> str:
 
 def strip_tags(texts: pa.StringArray) -> pa.StringArray:
     """Leave a space for each tag, comment, script and style sheet."""
+    if not len(brackets := places_of("<", texts)):
+        return texts
     data, bounds = string_parts(texts)
-    brackets = places_of("<", texts)
     # Trying each bracket where it stands is far quicker than searching whole documents.
     pieces = Strings(data, np.append(brackets, len(data)).astype(np.uint32)).to_arrow()
-    opens_markup = pc.match_substring_regex(pieces, f"(?i)^(?:<!--|{_TAG})").to_numpy(False) if len(pieces) else []
+    opens_markup = pc.match_substring_regex(pieces, f"(?i)^(?:<!--|{_TAG})").to_numpy(False)
     rows = np.flatnonzero(np.diff(np.searchsorted(brackets[opens_markup], bounds)))
     if not len(rows):
         return texts

@@ -4,7 +4,9 @@ Arrow's dictionary_encode does the same, but it keeps no table between calls and
 Here a string of up to 12 bytes, as nearly all words are, is its own key: two integers to compare, with no loop.
 """
 
+import functools
 import secrets
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -83,6 +85,29 @@ def number_together(arrays: list[pa.StringArray], room: int = 1) -> tuple[pa.Str
     numbering = Numbering(room * max(map(len, arrays)))
     numbers = [numbering.add(Strings.of(strings)) for strings in arrays]
     return numbering.strings, numbers
+
+
+def places_among(strings: pa.StringArray, vocabulary: pa.StringArray) -> np.ndarray:
+    """Each string's place, or -1. The index of the distinct `vocabulary` is kept for the next call."""
+    return _index_of(_Same(vocabulary)).find(strings)
+
+
+@dataclass(frozen=True, eq=False)
+class _Same:
+    """Strings as a cache's key. Telling that two arrays are equal is far quicker than indexing one."""
+
+    strings: pa.StringArray
+
+    def __hash__(self) -> int:
+        return len(self.strings)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and (self.strings is other.strings or self.strings.equals(other.strings))
+
+
+@functools.lru_cache(maxsize=2)
+def _index_of(vocabulary: _Same) -> Numbering:
+    return Numbering.of(vocabulary.strings.cast(pa.string()))
 
 
 @compiled

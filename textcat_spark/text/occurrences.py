@@ -8,6 +8,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from textcat_spark.core.compiled import LOOK_AHEAD, compiled, prefetch
+from textcat_spark.text.numbering import places_among
 from textcat_spark.text.spans import places_in
 
 END_TOKEN = 0  # closes each document
@@ -53,9 +54,24 @@ class Occurrences:
 
     def in_order(self) -> pa.ListArray:
         """Each document's terms, stream after stream."""
-        places = places_in(self.bounds[:, :-1].T.ravel(), self.bounds[:, 1:].T.ravel())
+        numbers, offsets = self._by_document()
+        return pa.ListArray.from_arrays(offsets, self.terms.take(numbers))
+
+    def vectors(self, vocabulary: pa.StringArray) -> sparse.csr_array:
+        """Documents × `vocabulary`: the counts. For text that is scored once, and so needs no block."""
+        numbers, offsets = self._by_document()
+        columns = places_among(self.terms, vocabulary)[numbers]
+        known = (columns >= 0).nonzero()[0]
+        parts = np.ones(len(known), np.int32), columns[known], known.searchsorted(offsets).astype(np.int32)
+        counts = sparse.csr_array(parts, shape=(len(offsets) - 1, len(vocabulary)))
+        counts.sum_duplicates()
+        return counts
+
+    def _by_document(self) -> tuple[np.ndarray, np.ndarray]:
         offsets = (self.bounds - self.bounds[:, :1]).sum(axis=0).astype(np.int32)
-        return pa.ListArray.from_arrays(offsets, self.terms.take(self.numbers[places]))
+        if len(self.bounds) == 1:
+            return self.numbers, offsets
+        return self.numbers[places_in(self.bounds[:, :-1].T.ravel(), self.bounds[:, 1:].T.ravel())], offsets
 
     def tally(self) -> sparse.csr_array:
         """Terms × documents: the counts."""

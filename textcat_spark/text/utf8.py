@@ -1,6 +1,7 @@
 """Strings in the form that compiled functions read and write."""
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,9 @@ from textcat_spark.core.compiled import Integer, compiled, inlined
 from textcat_spark.text.spans import bounds_of, sizes_of, spliced
 
 PADDING = 16  # bytes after the last string, so that a loop may read a little ahead
+_ZEROS = np.zeros(PADDING, np.uint8)
 CODE_POINTS = 0x110000
+_INTEGERS = {size: np.dtype(f"<u{size}") for size in (4, 8)}
 _STRETCH = 128
 _HIGH_BITS = np.uint64(0x8080808080808080)  # eight bytes without them are ASCII
 
@@ -25,7 +28,7 @@ class Strings(NamedTuple):
     @classmethod
     def of(cls, strings: pa.StringArray) -> "Strings":
         data, bounds = string_parts(strings)
-        return cls(np.concatenate([data, np.zeros(PADDING, np.uint8)]), bounds.astype(np.uint32))
+        return cls(np.concatenate([data, _ZEROS]), bounds.astype(np.uint32))
 
     @classmethod
     def room_for(cls, strings: int, size: int) -> "Strings":
@@ -43,6 +46,15 @@ class Strings(NamedTuple):
 
     def to_arrow(self) -> pa.StringArray:
         return pa.StringArray.from_buffers(len(self.bounds) - 1, pa.py_buffer(self.bounds), pa.py_buffer(self.data))
+
+
+def slices(texts: pa.StringArray, size: int) -> list[pa.StringArray]:
+    """Consecutive texts of about `size` bytes together."""
+    if texts.nbytes <= size:
+        return [texts] if len(texts) else []
+    starts = string_parts(texts)[1][:-1] // size
+    bounds = [*np.flatnonzero(np.diff(starts, prepend=-1)).tolist(), len(texts)]
+    return [texts[start:end] for start, end in itertools.pairwise(bounds)]
 
 
 def decode(strings: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
@@ -127,4 +139,4 @@ def encode(table: np.ndarray, code: Integer) -> tuple[np.uint32, np.uint64]:
 
 def windows(data: np.ndarray, size: int) -> np.ndarray:
     """For each byte, it and those after it as one integer of `size` bytes, to read or write them at once."""
-    return np.ndarray(len(data) - size + 1, f"<u{size}", data, strides=(1,))
+    return np.ndarray(len(data) - size + 1, _INTEGERS[size], data, 0, (1,))
