@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from textcat_spark.errors import GateError, UserError
 
 if TYPE_CHECKING:
+    from textcat_spark.commands.audit import audit
     from textcat_spark.commands.compare import compare
     from textcat_spark.commands.count import count
     from textcat_spark.commands.evaluate import evaluate
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.3.0"
 __all__ = [
-    "GateError", "UserError", "compare", "count", "evaluate", "export", "load_model", "open_run", "predict",
+    "GateError", "UserError", "audit", "compare", "count", "evaluate", "export", "load_model", "open_run", "predict",
     "register_score", "select", "train", "udf",
 ]  # fmt: skip
 

@@ -337,5 +337,6 @@ COMMAND_SETTINGS: dict[str, type[Settings]] = {
     "count": CountSettings,
     "select": SelectSettings,
     "compare": CompareSettings,
+    "audit": AuditSettings,
     "export": ExportSettings,
 }

@@ -116,12 +116,12 @@ def test_a_model_folder_alone_loads_without_pyspark(run, answers, tmp_path):
     alone = shutil.copytree(Path(run) / "model", tmp_path / "alone")
     program = f"""
 import json, sys
-sys.modules["pyspark"] = None
 from textcat_spark import load_model
 load_model({str(ROOT / "tests/stored/format-1/knn")!r}).predict("央行")
 load_model({str(ROOT / "tests/stored/format-1/c45/model")!r}).predict("央行")
 model = load_model({str(alone)!r})
 print(json.dumps([model.run_id, model.predict({TEXTS!r})]))
+assert "pyspark" not in sys.modules
 """
     assert json.loads(subprocess.check_output([sys.executable, "-c", program])) == [run.run_id, answers]
 

@@ -17,6 +17,7 @@ COMMANDS = {
     "count": "Segment a whole corpus and write its term × class table.",
     "select": "Score the terms of documents or count runs, and choose a vocabulary.",
     "compare": "Cross-validate methods × vocabulary sizes × classifiers.",
+    "audit": "List doubtful labels, copies, and terms that give a class away.",
     "export": "Write a run's tables to a workbook or a CSV, without Spark.",
 }
 

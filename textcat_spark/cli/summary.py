@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from textcat_spark.errors import printable
+from textcat_spark.report.audit import summary_lines
 from textcat_spark.runs.run import Run
 
 _CLASSES_SHOWN, _TERMS_SHOWN = 20, 6
@@ -22,6 +23,9 @@ def print_summary(run: Run) -> None:
         console.print(printable(line), soft_wrap=True)
     if run.command == "compare":
         console.print(_comparison(metrics["settings"]))
+    elif run.command == "audit":
+        for line in summary_lines(metrics):
+            console.print(printable(line), soft_wrap=True)
     elif run.command == "predict":
         console.print(_drift(manifest))
     else:
