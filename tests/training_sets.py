@@ -70,6 +70,12 @@ class Partitions(Parts):
         results = LocalParts(self.collect()).shuffle(buckets, combine).collect()
         return Partitions.of([results[bucket : bucket + 1] for bucket in range(buckets)])
 
+    def zip(self, other):
+        pairs = zip(self.tasks, other.tasks, strict=True)
+        return Partitions(
+            [lambda mine=mine, theirs=theirs: zip(mine(), theirs(), strict=True) for mine, theirs in pairs]
+        )
+
     def cached(self):
         return nullcontext(Partitions.of([list(task()) for task in self.tasks]))
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 # Below this many validation documents a fit would be noise, and the scores are used as they are.
 MIN_DOCUMENTS = 20
@@ -23,7 +22,8 @@ class Calibration:
     damping: float = 0.0
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        return softmax(self._logits(*_gaps(scores)), axis=1)
+        odds = np.exp(self._logits(*_gaps(scores)))  # the best class's logit is 0, so nothing overflows
+        return odds / odds.sum(axis=1, keepdims=True)
 
     def _logits(self, gaps: np.ndarray, spread: np.ndarray) -> np.ndarray:
         return gaps**self.power * (-self.sharpness / spread**self.damping)

@@ -9,10 +9,12 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.core.arrays import one_hot
+from textcat_spark.core.arrays import one_hot, places_in_group
 from textcat_spark.core.parts import TASK_BYTES, LocalParts, Parts
 
 T = TypeVar("T")
+
+_COPIES_TOGETHER = 64
 
 
 def example_bytes(entries: int, documents: int) -> int:
@@ -28,16 +30,26 @@ class Examples:
     def __len__(self) -> int:
         return len(self.labels)
 
+    @property
+    def nbytes(self) -> int:
+        return example_bytes(self.vectors.nnz, len(self))
+
     def take(self, rows: np.ndarray) -> "Examples":
         return Examples(self.vectors[rows], self.labels[rows], self.hashes[rows])
 
     @staticmethod
-    def stack(parts: list["Examples"]) -> "Examples":
-        """One set, in an order that does not depend on how it was divided."""
+    def join(parts: list["Examples"]) -> "Examples":
+        if len(parts) == 1:
+            return parts[0]
         labels = np.concatenate([part.labels for part in parts])
         hashes = np.concatenate([part.hashes for part in parts])
-        vectors = sparse.vstack([part.vectors for part in parts], format="csr")
-        return Examples(vectors, labels, hashes).take(np.lexsort((labels, hashes)))
+        return Examples(sparse.vstack([part.vectors for part in parts], format="csr"), labels, hashes)
+
+    @staticmethod
+    def stack(parts: list["Examples"]) -> "Examples":
+        """One set, in an order that does not depend on how it was divided."""
+        whole = Examples.join(parts)
+        return whole.take(np.lexsort((whole.labels, whole.hashes)))
 
 
 @dataclass(frozen=True)
@@ -68,6 +80,19 @@ class TrainingSet:
             return one_hot(part.labels, n_classes).T.tocsr() @ part.vectors
 
         return np.ascontiguousarray(self.parts.map(sums).reduce(operator.add).toarray().T)
+
+    def tasks_to_hold(self, n_bytes: int) -> int:
+        """For an algorithm that needs so much memory in all. A set that is in one task already stays there."""
+        return 1 if isinstance(self.parts, LocalParts) else 1 + n_bytes // TASK_BYTES
+
+    def shards(self, count: int) -> Parts[Examples]:
+        """Random shares of the documents, one to a task, however the input was sorted or divided."""
+
+        def homes(part: Examples) -> np.ndarray:
+            # A text that is repeated very often would overfill one shard.
+            return part.hashes + places_in_group(part.hashes).astype(np.uint64) // _COPIES_TOGETHER
+
+        return self.parts.reduce_into(count, homes, Examples.join).map(lambda shard: Examples.stack([shard]))
 
     def iterate(self, algorithm: Callable[["TrainingSet"], T]) -> T:
         """Run an algorithm that makes many passes: inside one task if the set fits, else over partitions."""

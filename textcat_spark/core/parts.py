@@ -64,6 +64,10 @@ class Parts(ABC, Generic[T]):
         """The items of both."""
 
     @abstractmethod
+    def zip(self, other: "Parts[U]") -> "Parts[tuple[T, U]]":
+        """Pair the results of a shuffle, or what `map` made of them, with what `map` made of the same results."""
+
+    @abstractmethod
     def against(self, other: "Parts[U]", pair: Callable[[T, U], V], merge: Callable[[V, V], V]) -> "Parts[tuple[T, V]]":
         """Each item, with `pair(item, o)` merged over every `o` of `other`, one `o` in memory at a time."""
 
@@ -92,6 +96,12 @@ class Parts(ABC, Generic[T]):
         if self.partitions == 1 and n_bytes <= TASK_BYTES:
             return self.map_partitions(lambda batches: _running_sums(batches, add))
         buckets = self.width * (1 + n_bytes // (self.width * BUCKET_BYTES))  # whole waves of tasks
+        return self.reduce_into(buckets, keys, add)
+
+    def reduce_into(
+        self: "Parts[R]", buckets: int, keys: Callable[[R], np.ndarray], add: Callable[[list[R]], R]
+    ) -> "Parts[R]":
+        """The same, with a batch for each remainder of the keys divided by `buckets`."""
 
         def deal(batch: R) -> Iterator[tuple[int, R]]:
             homes = (keys(batch) % buckets).astype(np.min_scalar_type(buckets))
@@ -155,6 +165,9 @@ class LocalParts(Parts[T]):
 
     def union(self, other: Parts[T]) -> Parts[T]:
         return LocalParts(self.items + other.collect())
+
+    def zip(self, other: Parts[U]) -> Parts[tuple[T, U]]:
+        return LocalParts(zip(self.items, other.collect(), strict=True))
 
     def against(self, other: Parts[U], pair: Callable[[T, U], V], merge: Callable[[V, V], V]) -> Parts[tuple[T, V]]:
         others = other.collect()

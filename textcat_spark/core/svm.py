@@ -19,6 +19,7 @@ from textcat_spark.core.compiled import Integer, compiled, inlined, prefetch
 from textcat_spark.core.lanes import LANES, any_above, lane_table, larger, load, store
 
 MAX_PASSES = 1000
+BYTES_PER_DOCUMENT = 4 * 4 * LANES  # a descent's tables, beside the vectors
 _NEAR_MARGIN = 0.1  # a document further outside every margin than this waits for the next full pass
 _AHEAD = 4  # documents
 
@@ -72,13 +73,18 @@ class Descent:
         squared_scales: np.ndarray,
         cost: float,
         weights: np.ndarray | None = None,
-        duals: sparse.csr_array | None = None,
+        duals: sparse.sparray | None = None,
+        offsets: np.ndarray | None = None,
     ) -> None:
-        """`members` is documents × problems: where y is 1. Each change in the `duals` is added to the `weights`."""
+        """`members` says where y is 1, and `offsets` are added to the scores: both are documents × problems.
+
+        Each change in the `duals` is added to the `weights`, whatever those start as.
+        """
         n_documents, self._width = members.shape
         self._rows = tuple(map(_read_only, (vectors.indptr, vectors.indices, vectors.data)))
         self._cost = np.float32(cost)
         self._signs = lane_table(n_documents, np.where(members, np.int8(1), np.int8(-1)))  # 0 in a spare lane
+        self._offsets = lane_table(n_documents, offsets)
         self._scales = lane_table(len(squared_scales))
         self._scales[:, : self._width] = squared_scales
         self._weights = lane_table(len(squared_scales), weights)
@@ -100,7 +106,7 @@ class Descent:
     def run(self, tolerance: float, max_passes: int = MAX_PASSES) -> None:
         """Until each duality gap, as a pass over all the documents finds it, is within this share of the objective."""
         random = np.random.default_rng(0)
-        tables = self._signs, self._scales, self._weights, self._duals
+        tables = self._signs, self._offsets, self._scales, self._weights, self._duals
         everything = near = np.arange(len(self._duals), dtype=np.int32)
         for _ in range(max_passes):
             order = random.permutation(near)
@@ -141,13 +147,14 @@ def _descend(
     rows: Any,
     order: np.ndarray,
     signs: np.ndarray,
+    offsets: np.ndarray,
     scales: np.ndarray,
     weights: np.ndarray,
     duals: np.ndarray,
     cost: np.float32,
 ) -> tuple[int, np.ndarray, np.ndarray]:
     """A step for each document of `order`. Those near a margin move to its front, and their number is returned,
-    with each problem's duality gap and objective, which is Σ α / 2 at the minimum."""
+    with each problem's duality gap and Σ α / 2, which is the least objective where there are no offsets."""
     starts, terms, values = rows
     last, ridge, kept = len(weights) - 1, 0.5 / cost, 0
     totals = np.zeros((2, LANES), np.float32)
@@ -157,10 +164,11 @@ def _descend(
         prefetch(terms, starts[soon])
         prefetch(values, starts[soon])
         prefetch(signs, soon)
+        prefetch(offsets, soon)
         prefetch(duals, soon)
 
         entries = range(np.uint32(starts[document]), np.uint32(starts[document + 1]))
-        score = load(weights, last)
+        score = load(weights, last) + load(offsets, document)
         for entry in entries:
             score = score + load(weights, terms[entry]) * values[entry]
         sign, dual = load(signs, document), load(duals, document)

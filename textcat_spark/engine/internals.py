@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from py4j.java_gateway import is_instance_of
 from pyspark import RDD, CPickleSerializer, SparkContext
 from pyspark.java_gateway import launch_gateway
-from pyspark.serializers import BatchedSerializer, pack_long
+from pyspark.serializers import BatchedSerializer, PairDeserializer, pack_long
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas import types
 from pyspark.sql.types import StructType
@@ -92,6 +92,12 @@ def is_adaptive(frame: DataFrame) -> bool:
 def unbatched(rdd: RDD) -> RDD:
     """One item in each pickle. PySpark batches them as it likes, and `cartesian` pairs batch with batch."""
     return rdd._reserialize(CPickleSerializer())
+
+
+def zipped(left: RDD, right: RDD) -> RDD:
+    """For partitions of one item at most. `zip` would pass both through Python first, to make their batches equal."""
+    reader = PairDeserializer(left._jrdd_deserializer, right._jrdd_deserializer)
+    return RDD(left._jrdd.zip(right._jrdd), left.context, reader)
 
 
 def shuffled(pairs: RDD, buckets: int) -> RDD:

@@ -3,6 +3,7 @@
 import functools
 import gc
 import itertools
+import math
 import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -88,8 +89,8 @@ class SparkParts(Parts[T]):
         return SparkParts(*(source.mapPartitions(task) for source in self.sources))
 
     def reduce(self, merge: Callable[[T, T], T]) -> T:
-        # A tree keeps the driver from receiving one result for every partition of a large corpus.
-        return self.rdd.treeReduce(merge, depth=1 if self.partitions <= 16 else 2)
+        # A tree keeps the driver from receiving more than about 16 results, however many partitions there are.
+        return self.rdd.treeReduce(merge, depth=max(1, math.ceil(math.log2(max(self.partitions, 1)) / 4)))
 
     def collect(self) -> list[T]:
         return self.rdd.collect()
@@ -107,6 +108,9 @@ class SparkParts(Parts[T]):
     def union(self, other: Parts[T]) -> Parts[T]:
         assert isinstance(other, SparkParts)
         return SparkParts(*self.sources, *other.sources)
+
+    def zip(self, other: Parts[U]) -> Parts[tuple[T, U]]:
+        return SparkParts(internals.zipped(self.rdd, rdd_of(other)))
 
     def against(self, other: Parts[U], pair: Callable[[T, U], V], merge: Callable[[V, V], V]) -> Parts[tuple[T, V]]:
         def merged(pairs: Iterable[tuple[tuple[int, T], U]]) -> Iterator[tuple[T, V]]:

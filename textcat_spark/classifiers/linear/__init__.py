@@ -1,0 +1,48 @@
+"""A linear support vector machine for each class against the rest, which starts from naive Bayes and corrects it.
+
+`prior.py` says what each class's weights are held near, and how firmly. `solving.py` finds the weights.
+MLlib's optimisers take no penalty for each term and class, and cannot run where tuning fits its models.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from textcat_spark.classifiers.base import Classifier, linear_support
+from textcat_spark.classifiers.linear.solving import solve
+from textcat_spark.core.arrays import with_values
+from textcat_spark.core.examples import TrainingSet
+from textcat_spark.settings import FitSettings
+
+
+@dataclass(frozen=True)
+class Linear(Classifier):
+    choices = {"weighting": ("tfidf",), "regularisation": (1.0, 0.3, 3.0)}  # noqa: RUF012
+    sizes = (100_000, 20_000)
+
+    weights: np.ndarray  # terms × classes, in single precision to halve a model of many classes
+    intercepts: np.ndarray
+
+    @classmethod
+    def fit(cls, data: TrainingSet, settings: FitSettings) -> Self:
+        assert settings.regularisation is not None
+        solution = np.zeros((data.n_terms + 1, data.n_classes), np.float32)
+        present = np.flatnonzero(data.class_sizes)
+        if len(present) > 1:
+            for classes, weights in solve(data, present if len(present) > 2 else present[1:], settings.regularisation):
+                solution[:, classes] = weights
+        if len(present) == 2:
+            solution[:, present[0]] = -solution[:, present[1]]
+        # A class without documents scores below the mean of the others, so it never wins.
+        absent = data.class_sizes == 0
+        solution[:, absent] = solution.sum(axis=1, keepdims=True) / max(len(present), 1)
+        solution[-1, absent] -= 2
+        return cls(solution[:-1], solution[-1].astype(float))
+
+    def scores(self, vectors: sparse.csr_array) -> np.ndarray:
+        return with_values(vectors, vectors.data.astype(np.float32)) @ self.weights + self.intercepts
+
+    def support(self, vectors: sparse.csr_array, winners: np.ndarray, rivals: np.ndarray) -> sparse.csr_array:
+        return linear_support(self.weights, vectors, winners, rivals)
