@@ -27,12 +27,6 @@ def test_connecting_again_keeps_the_jvm(spark):
     assert internals.jvm(SparkSession.builder.getOrCreate()).ProcessHandle.current().pid() == before
 
 
-def test_a_java_object_is_an_instance_of_its_superclasses(spark):
-    error = internals.jvm(spark).java.io.FileNotFoundException("gone")
-    assert internals.is_java_instance(error, "java.io.IOException")
-    assert not internals.is_java_instance(error, "java.io.EOFException")
-
-
 def test_a_clone_has_the_settings_and_keeps_its_own_from_the_session(spark):
     spark.conf.set("fs.example.key", "first")
     clone = internals.clone(spark)

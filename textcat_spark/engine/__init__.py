@@ -1,1 +1,1 @@
-"""Spark: its session, its partitions and MLlib. Only `internals` goes beyond its public API."""
+"""Spark: its session, its partitions and MLlib. Only `internals` and `gateway` go beyond its public API."""

@@ -1,11 +1,10 @@
-"""Every use of Spark that is outside its public API. Check these first on a new version of Spark."""
+"""With `gateway`, every use of Spark that is outside its public API. Check these first on a new version of Spark."""
 
 import io
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from py4j.java_gateway import is_instance_of
 from pyspark import RDD, CPickleSerializer, SparkContext
 from pyspark.java_gateway import launch_gateway
 from pyspark.serializers import BatchedSerializer, PairDeserializer, pack_long
@@ -49,11 +48,6 @@ def on_class_path(resource: str) -> bool:
 def hadoop_configuration(spark: SparkSession) -> Any:
     """With the session's own settings, as Spark's readers see it."""
     return spark._jsparkSession.sessionState().newHadoopConf()
-
-
-def is_java_instance(value: Any, class_name: str) -> bool:
-    """Py4J needs the gateway to tell."""
-    return is_instance_of(SparkContext._gateway, value, class_name)
 
 
 def from_arrow_schema(schema: "pa.Schema") -> StructType:

@@ -84,15 +84,27 @@ def using_spark(settings: SparkSettings, whole_process: bool = False) -> Iterato
 
 
 def running() -> SparkSession | None:
+    """A classic session: one of Spark Connect has no JVM and no RDDs."""
+    spark = _active()
+    return None if _is_connect(spark) else spark
+
+
+def _active() -> SparkSession | None:
     try:
         return SparkSession.active()
     except PySparkRuntimeError:
         return None
 
 
+def _is_connect(spark: SparkSession | None) -> bool:
+    return type(spark).__module__.startswith("pyspark.sql.connect")
+
+
 def session() -> SparkSession:
     """The running session, or a new one as `using_spark` asks."""
-    if not (spark := running()):
+    if _is_connect(spark := _active()):
+        raise UserError("Only udf works through Spark Connect, on a run on this machine's disk. Use a classic session.")
+    if not spark:
         with using_spark(SparkSettings()):
             spark = _START.get()()
     rows_per_batch = "spark.sql.execution.arrow.maxRecordsPerBatch"
