@@ -20,7 +20,7 @@ from textcat_spark.settings import FitSettings
 @dataclass(frozen=True)
 class Linear(Classifier):
     choices = {"weighting": ("tfidf",), "regularisation": (1.0, 0.3, 3.0)}  # noqa: RUF012
-    sizes = (100_000, 20_000)
+    sizes = (500_000, 100_000, 20_000)
 
     weights: np.ndarray  # terms × classes, in single precision to halve a model of many classes
     intercepts: np.ndarray
