@@ -16,7 +16,6 @@ import textcat_spark
 from textcat_spark import UserError
 from textcat_spark.commands import export as command
 from textcat_spark.commands.export import export
-from textcat_spark.runs.matrix import document_matrix
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=A1", " =A1", "＝A1"]
 TEXTS = [
@@ -98,15 +97,16 @@ def test_refusals_leave_the_file_as_it_was(trained, tmp_path, monkeypatch):
 
 
 def test_export_starts_no_jvm(trained, tmp_path):
-    code = "import sys, psutil; from textcat_spark.commands.export import export; export(*sys.argv[1:])"
-    code += "; sys.exit(len(psutil.Process().children()))"
-    subprocess.run([sys.executable, "-c", code, trained, tmp_path / "out.csv"], check=True)
+    code = (
+        "import sys, psutil; from textcat_spark.cli import main; sys.exit(main() or len(psutil.Process().children()))"
+    )
+    subprocess.run([sys.executable, "-c", code, "export", trained, "-o", tmp_path / "out.csv"], check=True)
 
 
 def test_a_count_run_as_a_matrix(spark, trained, tmp_path):
     rows = [*corpus(200), ("long", "ant", "w1 " * 300)]
     run = textcat_spark.count(frame(spark, rows, 3), tmp_path / "counts", **SEGMENTED)
-    matrix, terms, labels, ids = document_matrix(run.reader)
+    matrix, terms, labels, ids = run.to_scipy()
     found = [
         (name, label, {term: count for term, count in zip(terms, row, strict=True) if count})
         for name, label, row in zip(ids, labels, matrix.toarray(), strict=True)
@@ -114,4 +114,4 @@ def test_a_count_run_as_a_matrix(spark, trained, tmp_path):
     assert found == [(name, label, Counter(text.split())) for name, label, text in rows]
     assert list(terms) == sorted(set(terms))
     with pytest.raises(UserError, match="no documents"):
-        document_matrix(textcat_spark.open_run(trained).reader)
+        textcat_spark.open_run(trained).to_scipy()

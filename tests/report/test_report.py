@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,6 +18,7 @@ from reports import compared, production_figures
 from reports import trained as training
 from samples import PLAIN, manifest, stored_counts, table
 
+import textcat_spark
 from textcat_spark.cli.arguments import parse
 from textcat_spark.model.metrics import metrics
 from textcat_spark.report import Report
@@ -140,6 +142,7 @@ def test_terms_are_marked_as_the_text_spells_them(text: str, terms: list[str], e
 def test_the_command_parses_back_to_the_settings_and_deletes_nothing() -> None:
     given = {"remove": ["^By .*, $", "-x"], "text_column": ["标题", "body"], "header": False, "separator": "\t"}
     given |= {"min_score": -1e-9, "method": "mi", "stem": True, "test": ["a b.csv"]}
+    given |= {"refit": True, "baseline": "models", "min_precision": 0.95, "top_n": 2}
     run = {"command": "train", "run_id": "r", "inputs": [{"path": "it's; $(x).csv"}, {"path": "-y"}]}
     line = command_line(run, TrainSettings.parse(given | {"overwrite": True, "keep_runs": 1}))
     command, options = parse(shlex.split(line)[1:])
@@ -148,15 +151,22 @@ def test_the_command_parses_back_to_the_settings_and_deletes_nothing() -> None:
     assert command_line(run | {"inputs": [{"path": "dataframe", "format": "dataframe"}]}, TrainSettings()) is None
 
 
-def test_a_real_run_shows_its_terms_figures_and_its_command(trained) -> None:
-    page, first = (trained / "report.html").read_text("utf-8"), table(trained, "vocabulary")[0]
+@pytest.mark.parametrize("command", ["train", "evaluate"])
+def test_a_real_run_shows_its_terms_figures_and_its_command(trained, tmp_path, command) -> None:
+    source = manifest(trained)["inputs"][0]["path"]
+    run = trained if command == "train" else Path(textcat_spark.evaluate(trained, source, tmp_path / "run"))
+    page, first = (run / "report.html").read_text("utf-8"), table(trained, "vocabulary")[0]
     cells = re.search(f"<tr><th>{first['term']}<td>(.*)", page)[1].split("<td>")
     documents = sum(df for (term, _), (df, _, _) in stored_counts(trained).items() if term == first["term"])
     scores = next(row for row in table(trained, "scores") if row["term"] == first["term"])
     assert cells[:3] == ["1", first["label"], str(documents)]
     expected = [scores[name] for name in ("chi", "ig", "mi", "ece", "cdw")]
     assert list(map(float, cells[3:])) == pytest.approx(expected, rel=1e-3)
-    assert f"textcat-spark train {manifest(trained)['inputs'][0]['path']} " in page and "--top-k 60" in page
+    words = shlex.split(html.unescape(re.search('id="command">(.*)</pre>', page)[1]))
+    if command == "train":
+        assert words[1:3] == ["train", source] and "--top-k 60" in " ".join(words)
+    else:
+        assert words[1:5] == ["evaluate", str(trained), source, "--output"]
 
 
 def test_workers_do_not_import_the_drawing_libraries() -> None:

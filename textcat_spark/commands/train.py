@@ -80,7 +80,7 @@ def train(data: Inputs, output: Path, *, test: Inputs | None = None, config: Con
         with job.stage("write"):
             write_model(job.writer, "model", replace(trained, model=model))
             assert tables
-            tables.result()
+            term_figures = tables.result()
         results = Results(
             sources,
             dataset.records,
@@ -92,6 +92,7 @@ def train(data: Inputs, output: Path, *, test: Inputs | None = None, config: Con
             predicted=findings.shares(model.classes),
             evaluation=findings.evaluation(figures, settings, choice.selection.rows),
             is_refit=is_refit,
+            term_figures=term_figures,
         )
         return job.publish(results)
 
@@ -104,12 +105,12 @@ def _fit(job: Job, choice: Choice, dataset: Dataset, kept: Documents | None) -> 
         return fit_model(choice, (writer.folder / "model" / "mllib").uri if kept else None), tables
 
 
-def _write_tables(writer: Writer, dataset: Dataset, fitted_on: Documents, choice: Choice) -> None:
+def _write_tables(writer: Writer, dataset: Dataset, fitted_on: Documents, choice: Choice) -> list[pa.Table]:
     selector = choice.selection.selector
     write_counts(writer, selector.table, selector.totals.classes)
-    write_selection(writer, choice.selection)
     write_hashes(writer, fitted_on.outlines)
     write_rejected(writer, dataset.documents, dataset.records)
+    return write_selection(writer, choice.selection)
 
 
 def _given_terms(path: str, run: Run | None, recipe: Recipe) -> GivenTerms:

@@ -15,7 +15,7 @@ from textcat_spark.pipeline.dataset import Dataset
 from textcat_spark.pipeline.recipes import TextChoice
 from textcat_spark.pipeline.sources import Sources
 from textcat_spark.runs.model_files import Trained
-from textcat_spark.runs.run import FORMAT, FORMAT_VERSION, Run
+from textcat_spark.runs.run import FORMAT, FORMAT_VERSION
 from textcat_spark.settings import FitSettings, Settings
 from textcat_spark.training.fit import Choice, Selection
 
@@ -38,11 +38,8 @@ class Results:
     predicted: dict[str, Any] | None = None
     evaluation: Evaluation | None = None
     is_refit: bool = False
+    term_figures: list[pa.Table] = field(default_factory=list)  # the vocabulary's main scores, for the report
     compared: dict[str, FitSettings] = field(default_factory=dict)
-
-    @property
-    def model_run(self) -> Run | None:
-        return self.trained.run if self.trained else None
 
 
 def make_manifest(command: str, run_id: str, settings: Settings, work: Work, results: Results) -> Manifest:

@@ -11,6 +11,7 @@ from textcat_spark.core.parts import Parts
 from textcat_spark.counts.census import RecordCounts
 from textcat_spark.counts.terms import Classes, TermCounts
 from textcat_spark.engine.rdd import TaskTotals
+from textcat_spark.report.terms import figures_of
 from textcat_spark.runs import schemas
 from textcat_spark.runs.files import Writer
 from textcat_spark.selection.scores import SCORES
@@ -27,14 +28,25 @@ def write_counts(writer: Writer, table: Parts[TermCounts], classes: Classes) -> 
     writer.large_table("counts", table.map(lambda shard: shard.rows(classes)), schemas.COUNTS)
 
 
-def write_selection(writer: Writer, selection: Selection) -> None:
+def write_selection(writer: Writer, selection: Selection) -> list[pa.Table]:
+    """Returns the vocabulary's main scores, which the tasks set aside as they write."""
+    scores, terms, figures = selection.selector.all_scores(), selection.vocabulary.terms, TaskTotals[list[pa.Table]]()
+
+    def passed_on(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        found = []
+        for table in tables:
+            found.append(figures_of(table, terms))
+            yield table
+        figures.report(found)
+
     write_classes(writer, selection.selector.totals.classes)
-    writer.large_table("scores", selection.selector.all_scores(), schemas.scores_schema(list(SCORES)))
+    writer.large_table("scores", scores.map_partitions(passed_on), schemas.scores_schema(list(SCORES)))
     writer.small_table("vocabulary", selection.rows.cast(schemas.VOCABULARY))
     if (reduct := selection.reduct) and (before := selection.before_reduction):
         steps, is_core = np.arange(1, len(reduct.terms) + 1), np.isin(reduct.terms, reduct.core)
         columns = [steps, before.terms.take(reduct.terms), reduct.pairs, is_core]
         writer.small_table("reduct", pa.table(columns, schema=schemas.REDUCT))
+    return [table for task in figures.collect(scores.partitions) for table in task]
 
 
 def rejected_rows(documents: pa.Table) -> pa.Table:

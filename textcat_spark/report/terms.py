@@ -12,6 +12,7 @@ MAX_TERMS = 2000  # from the top of the vocabulary; those named elsewhere on the
 MAX_CORE = 40
 MAX_NAMED = 30_000  # in each list of bare names
 MAIN_SCORES = ("chi", "ig", "mi", "ece", "cdw")
+FIGURES = ["term", "df", *MAIN_SCORES]  # columns of `scores/`
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,16 @@ class TermTable:
     selected: int
     scores: list[str]
     lists: dict[str, object]  # for the script
+
+    @property
+    def has_own_score(self) -> bool:
+        """Whether the terms were ranked by a score that is none of the main ones."""
+        ranked = [row for row in self.rows if row.get("score") is not None]
+        return bool(ranked) and not any(all(row.get(name) == row["score"] for row in ranked) for name in self.scores)
+
+
+def figures_of(scores: pa.Table, terms: pa.StringArray) -> pa.Table:
+    return scores.select(FIGURES).filter(pc.is_in(scores["term"], terms))
 
 
 def term_table(
