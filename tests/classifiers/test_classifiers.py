@@ -12,13 +12,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from textcat_spark.classifiers import knn
 from textcat_spark.classifiers.calibration import Calibration
 from textcat_spark.classifiers.knn import NearestNeighbours
-from textcat_spark.classifiers.naive_bayes import NaiveBayes, equivalent_rows
+from textcat_spark.classifiers.naive_bayes import NaiveBayes, class_sums, equivalent_rows
 from textcat_spark.classifiers.weighting import Weights
 from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.parts import LocalParts
 from textcat_spark.engine.rdd import spread
 from textcat_spark.settings import FitSettings
-from textcat_spark.training.learner import fit_classifier
+from textcat_spark.training.mllib_fit import fit_sums
 
 
 def training_set(matrix, labels, pieces=1, parts=LocalParts):
@@ -65,7 +65,7 @@ def test_class_sums_and_the_closed_form_both_equal_mllib_on_documents(spark, nb_
     oracle = MLlibNaiveBayes(modelType=nb_type, smoothing=0.3).fit(spark.createDataFrame(rows, ["label", "features"]))
     expected = softmax([oracle.predictRaw(vector).toArray() for _, vector in rows[:15]], axis=1)
     settings, data = FitSettings(nb_type=nb_type, smoothing=0.3), training_set(matrix, labels, 3)
-    for model in (NaiveBayes.fit(data, settings), fit_classifier(NaiveBayes, data, settings, None)):
+    for model in (NaiveBayes.fit(data, settings), fit_sums(class_sums(data, settings), settings, None)):
         assert softmax(model.scores(sparse.csr_array(matrix[:15])), axis=1) == pytest.approx(expected, abs=1e-12)
 
 

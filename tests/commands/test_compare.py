@@ -4,7 +4,7 @@ import random
 import pytest
 from samples import SEGMENTED, TEXTBOOK, blocks, corpus, frame, table
 
-from textcat_spark import compare, register_score, train
+from textcat_spark import compare, register_score, select, train
 from textcat_spark.counts.census import Census
 from textcat_spark.selection.scores import SCORES
 from textcat_spark.settings import CompareSettings
@@ -16,7 +16,7 @@ FIT = {name: TEXTBOOK[name] for name in ("weighting", "nb_type", "smoothing")}
 def test_random_labels_score_at_chance_with_every_classifier(spark, tmp_path):
     rng = random.Random(1)
     rows = [(name, rng.choice("ab"), text) for name, _, text in corpus(900, words=1500, signal=0)]
-    grid = {"methods": "chi,cdw", "top_k": 100, "classifiers": "nb,knn,c45,linear", "reduce": True, "folds": 3}
+    grid = {"methods": "chi,rfe", "top_k": 100, "classifiers": "nb,knn,c45,linear", "reduce": True, "folds": 3}
     run = compare(frame(spark, rows + rows[:300]), tmp_path / "run", **SEGMENTED, **grid)
     assert len(table(run, "results")) == 2 * 2 * 4 * 3
     for setting in run.metrics["settings"]:
@@ -37,6 +37,8 @@ def test_a_row_equals_train_in_a_task_and_over_partitions(spark, tmp_path, monke
             expected["macro_f1"],
         )
         assert small["accuracy"] < large["accuracy"]
+        paired = run.metrics["settings"][0]
+        assert paired["losses"] - paired["wins"] == round(200 * (large["accuracy"] - small["accuracy"]))
 
 
 def test_folds_of_a_large_corpus_test_each_document_once(monkeypatch):
@@ -60,3 +62,13 @@ def test_a_score_in_the_users_own_module_reaches_the_executors(spark, tmp_path, 
     rarest, ig = run.metrics["settings"]
     assert (rarest["method"], ig["best"]) == ("rarest", True)
     assert rarest["accuracy"] < ig["accuracy"] - 0.15
+    assert (rarest["worse"], ig["worse"], ig["p_value"]) == (True, False, None)
+
+
+def test_rfe_and_reweighting_in_a_row_equal_train_and_select(spark, tmp_path):
+    data, test = frame(spark, corpus()), frame(spark, corpus(200, seed=1))
+    trained = train(data, tmp_path / "train", test=test, method="rfe", top_k=30, reweight=3, **SEGMENTED, **FIT)
+    run = compare(data, tmp_path / "run", test=test, methods="rfe", top_k="30,90", reweight=3, **SEGMENTED, **FIT)
+    assert table(run, "results")[0]["macro_f1"] == trained.metrics["macro_f1"]
+    selected = select(data, tmp_path / "select", method="rfe", top_k=30, **SEGMENTED)
+    assert table(selected, "vocabulary") == table(trained, "vocabulary")

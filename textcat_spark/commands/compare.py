@@ -17,9 +17,9 @@ from textcat_spark.pipeline.recipes import given_text, inherit_text
 from textcat_spark.pipeline.sources import Inputs, listed, open_sources, with_test
 from textcat_spark.runs.run import Run
 from textcat_spark.runs.schemas import RESULTS
-from textcat_spark.selection.scores import find_score
+from textcat_spark.selection.methods import check_method
 from textcat_spark.settings import CompareSettings
-from textcat_spark.training.comparison import run_grid, summarise
+from textcat_spark.training.comparison import against_the_best, run_grid, summarise
 from textcat_spark.training.learner import fit_settings
 
 
@@ -28,7 +28,7 @@ def compare(data: Inputs, output: Path, *, test: Inputs | None = None, config: C
     inputs = listed(data)
     settings, tests = with_test(CompareSettings, test, config, options)
     for method in settings.methods:
-        find_score(method)
+        check_method(method)
     fits = {name: fit_settings(find_classifier(name), settings) for name in settings.classifiers}
     with Job("compare", output, settings, [*inputs, *tests]) as job:
         with job.stage("read and segment"):
@@ -40,7 +40,8 @@ def compare(data: Inputs, output: Path, *, test: Inputs | None = None, config: C
             note_leaks(job, sources, dataset)
         with job.stage("compare"):
             rows = run_grid(training.blocks, testing.blocks if tests else None, dataset.census, settings)
-            evaluation = Evaluation({"settings": summarise(rows, (testing if tests else training).census.documents)})
+            summary = summarise(rows, (testing if tests else training).census.documents)
+            evaluation = Evaluation({"settings": against_the_best(summary, rows)})
         with job.stage("write"):
             classes = Classes.of(training.census.class_sizes)
             job.writer.write("text.json", text.recipe.to_json())

@@ -1,52 +1,52 @@
-"""select: scores and a vocabulary from count tables alone."""
+"""select: scores and a vocabulary, from documents or from count tables alone."""
 
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 from textcat_spark.config import Config, load_settings
 from textcat_spark.corpus import check_labels, resolve_labels
 from textcat_spark.counts.census import RecordCounts
 from textcat_spark.counts.terms import Classes
-from textcat_spark.errors import UserError
+from textcat_spark.pipeline.dataset import read_dataset
 from textcat_spark.pipeline.job import Job, Path
 from textcat_spark.pipeline.manifest import Results
-from textcat_spark.pipeline.outputs import write_selection
-from textcat_spark.pipeline.recipes import common_text
-from textcat_spark.pipeline.sources import Sources, listed
-from textcat_spark.runs.count_runs import count_runs, refuse_overlaps, refuse_repeats, summed_counts
+from textcat_spark.pipeline.outputs import write_rejected, write_selection
+from textcat_spark.pipeline.recipes import given_text, inherit_text
+from textcat_spark.pipeline.sources import Inputs, listed, open_sources
+from textcat_spark.runs.count_runs import refuse_overlaps, summed_counts
 from textcat_spark.runs.run import Run
-from textcat_spark.selection.scores import find_score
+from textcat_spark.selection.methods import RANKINGS, check_method
 from textcat_spark.selection.vocabulary import Selector
 from textcat_spark.settings import SelectSettings
 from textcat_spark.training.fit import select_terms
+from textcat_spark.training.learner import Learner, count_for_learning
 
 
-def select(runs: Path | Sequence[Path], output: Path, *, config: Config = None, **options: Any) -> Run:
-    """Sum the tables of some count runs, score their terms, and choose a vocabulary."""
-    settings, paths = load_settings(SelectSettings, config, options), listed(runs)
-    find_score(settings.method or "chi")
-    with Job("select", output, settings, paths) as job:
-        with job.stage("sum counts"):
-            counted = [run for path in paths for run in _count_runs(job, path)]
-            refuse_repeats(counted)
-            text = common_text(counted)
-            refuse_overlaps(counted, job.note)
-            names, classes, records = _classes(job, counted)
-            selector = Selector(job.enter_context(summed_counts(counted, names, classes).cached()), classes, settings)
+def select(data: Inputs, output: Path, *, config: Config = None, **options: Any) -> Run:
+    """Score the terms of labelled documents or of count runs, and choose a vocabulary."""
+    settings, inputs = load_settings(SelectSettings, config, options), listed(data)
+    check_method(settings.method)
+    with Job("select", output, settings, [*inputs, settings.user_dict]) as job:
+        source: Learner | Selector
+        with job.stage("count"):
+            sources = open_sources(job, inputs, settings)
+            text = inherit_text(given_text(settings), settings, sources.runs)
+            if sources.corpus or settings.method in RANKINGS:
+                dataset = read_dataset(job, sources, text.recipe, settings)
+                source, records = count_for_learning(dataset.training, settings, job), dataset.records
+            else:  # the runs' tables are enough
+                refuse_overlaps(sources.runs, job.note)
+                dataset, (names, classes, records) = None, _classes(job, sources.runs)
+                table = job.enter_context(summed_counts(sources.runs, names, classes).cached())
+                source = Selector(table, classes, settings)
         with job.stage("select"):
-            selection = select_terms(selector, settings)
+            selection = select_terms(source, settings)
         with job.stage("write"):
             job.writer.write("text.json", text.recipe.to_json())
             write_selection(job.writer, selection)
-        return job.publish(Results(Sources(None, counted), records, text=text, classes=classes, selection=selection))
-
-
-def _count_runs(job: Job, path: Any) -> list[Run]:
-    if isinstance(path, str) and (runs := count_runs(path, job.note)):
-        job.explain_failures_by(*(run.fault for run in runs))
-        return runs
-    raise UserError(f"{path} is not a complete count run. Run count first, and give its --output.")
+            if dataset:
+                write_rejected(job.writer, dataset.documents, dataset.records)
+        return job.publish(Results(sources, records, dataset, text, selection.selector.totals.classes, selection))
 
 
 def _classes(job: Job, runs: list[Run]) -> tuple[dict[str, str], Classes, RecordCounts]:

@@ -15,7 +15,7 @@ from textcat_spark.storage.locations import Location
 from textcat_spark.text.block import prepare
 from textcat_spark.text.recipe import Recipe
 from textcat_spark.training.ngrams import ngrams_help
-from textcat_spark.training.tuning import Space
+from textcat_spark.training.space import Space
 
 
 @dataclass(frozen=True)

@@ -19,15 +19,9 @@ LN_2 = np.log(2)
 def named_score(name: str) -> Callable[[Score], Score]:
     """Make a function available as `--method name`, and as a column of `scores/`."""
     built_in = name in SCORES and SCORES[name].__module__ == __name__
-    if built_in or name == "term" or not re.fullmatch("[a-z][a-z0-9_]*", name):
+    if built_in or name in ("term", "rfe") or not re.fullmatch("[a-z][a-z0-9_]*", name):
         raise UserError(f"A score cannot be named {name!r}: use a new name of small letters, digits and _.")
     return lambda score: SCORES.update({name: score}) or score
-
-
-def find_score(name: str) -> Score:
-    if name not in SCORES:
-        raise UserError(f"Unknown method {name!r}. Choose from {', '.join(SCORES)}, or add it with register_score.")
-    return SCORES[name]
 
 
 def apply(scores: Mapping[str, Score], table: Contingency) -> dict[str, np.ndarray]:

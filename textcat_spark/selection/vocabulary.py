@@ -1,5 +1,6 @@
 """Rank the table's terms and keep the best. Each shard picks its own, so only those reach the driver."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from textcat_spark.core.parts import Parts
 from textcat_spark.counts.terms import Classes, TermCounts
 from textcat_spark.errors import UserError
 from textcat_spark.selection.contingency import Totals, slices
-from textcat_spark.selection.scores import SCORES, Score, apply, find_score, signed_chi
+from textcat_spark.selection.scores import SCORES, Score, apply, signed_chi
 from textcat_spark.settings import ThresholdSettings
 from textcat_spark.text.ngrams import CHARACTER_MARK
 
@@ -38,6 +39,10 @@ class Vocabulary:
     def head(self, size: int) -> "Vocabulary":
         return self.take(np.arange(min(size, len(self))))
 
+    def in_turns(self) -> "Vocabulary":
+        """Round robin: each class's best remaining term, again and again."""
+        return self.take(np.argsort(places_in_group(self.classes), kind="stable"))
+
     def keywords(self, per_class: int) -> "Vocabulary":
         """Each class's best whole words and phrases. Character n-grams help a model, but tell a reader little."""
         is_fragment = pc.match_substring_regex(self.terms, _FRAGMENT).to_numpy(zero_copy_only=False)
@@ -62,21 +67,28 @@ class Selector:
     """Chooses from one table, whose shards should be cached."""
 
     def __init__(self, table: Parts[TermCounts], classes: Classes, thresholds: ThresholdSettings) -> None:
-        self.table = table
-        self.totals = Totals.of(table, classes)
-        self.thresholds = thresholds
-        documents = classes.sizes.sum()
+        self.table, self.totals, self.thresholds = table, Totals.of(table, classes), thresholds
+        self.candidates = self._within_thresholds()
 
-        def within_thresholds(shard: TermCounts) -> TermCounts:
+    def with_min_df(self, min_df: int) -> "Selector":
+        other = copy.copy(self)
+        other.thresholds = self.thresholds.model_copy(update={"min_df": min_df})
+        other.candidates = other._within_thresholds()
+        return other
+
+    def _within_thresholds(self) -> Parts[TermCounts]:
+        thresholds, documents = self.thresholds, self.totals.classes.sizes.sum()
+
+        def within(shard: TermCounts) -> TermCounts:
             frequency = shard.document_frequency
             wanted = (frequency >= thresholds.min_df) & (frequency / documents <= thresholds.max_df)
             return shard.take(np.flatnonzero(wanted))
 
-        self.candidates = table.map(within_thresholds)
+        return self.table.map(within)
 
     def choose(self, method: str, top_k: int | None, min_score: float | None = None) -> Vocabulary:
         # Tasks get the function and not its name, so that users' own scores reach the executors.
-        score, totals, round_robin = {method: find_score(method)}, self.totals, self.thresholds.round_robin
+        score, totals, round_robin = {method: SCORES[method]}, self.totals, self.thresholds.round_robin
         size = min(top_k or MAX_TERMS + 1, MAX_TERMS + 1)
 
         def best_of(shard: TermCounts) -> Vocabulary:
@@ -127,8 +139,11 @@ def _score_columns(counts: TermCounts, totals: Totals, scores: Mapping[str, Scor
 
 
 def _described(counts: TermCounts, totals: Totals, scores: np.ndarray) -> Vocabulary:
-    pointed_to = [signed_chi(table).argmax(axis=1) for table in slices(counts, totals)]
-    return Vocabulary(counts.terms, scores, counts.document_frequency, np.concatenate([np.empty(0, int), *pointed_to]))
+    distinct, places = counts.distinct()
+    pointed_to = np.concatenate(
+        [np.empty(0, int), *(signed_chi(table).argmax(axis=1) for table in slices(distinct, totals))]
+    )
+    return Vocabulary(counts.terms, scores, counts.document_frequency, pointed_to[places])
 
 
 def _joined(pieces: Sequence[Vocabulary]) -> Vocabulary:
@@ -138,13 +153,14 @@ def _joined(pieces: Sequence[Vocabulary]) -> Vocabulary:
 
 
 def _best_of_all(bests: Parts[Vocabulary], size: int, round_robin: bool) -> Vocabulary:
-    return bests.fold(_NO_TERMS, lambda *both: _best(both, size, round_robin))
+    def merge(*both: Vocabulary) -> Vocabulary:
+        return _best(both, size, round_robin) if all(both) else max(both, key=len)
+
+    return bests.fold(_NO_TERMS, merge)
 
 
 def _best(pieces: Sequence[Vocabulary], size: int, round_robin: bool) -> Vocabulary:
     terms = _joined(pieces)
     keys = pa.table({"score": terms.scores, "d": terms.frequencies, "term": terms.terms})
     order = pc.sort_indices(keys, [("score", "descending"), ("d", "descending"), ("term", "ascending")]).to_numpy()
-    if round_robin:
-        order = order[np.argsort(places_in_group(terms.classes[order]), kind="stable")]
-    return terms.take(order[:size])
+    return terms.take(order).in_turns().head(size) if round_robin else terms.take(order[:size])

@@ -7,15 +7,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from textcat_spark.classifiers.naive_bayes import NaiveBayes
 from textcat_spark.core.work import Work
 from textcat_spark.engine.rdd import beside
 from textcat_spark.errors import UserError
 from textcat_spark.model.model import Model
+from textcat_spark.selection.methods import check_method
 from textcat_spark.selection.roughset import Reduct
 from textcat_spark.selection.vocabulary import Selector, Vocabulary
 from textcat_spark.settings import SelectionSettings, TrainSettings
-from textcat_spark.training.learner import Labelled, Learner, count_for_learning, fit_classifier
-from textcat_spark.training.tuning import Space, Tuning, sample_share, tune
+from textcat_spark.training.learner import Labelled, Learner, count_for_learning
+from textcat_spark.training.mllib_fit import fit_with_mllib
+from textcat_spark.training.space import WEIGHTS_TRIED, Space
+from textcat_spark.training.tuning import Tuning, sample_share, tune
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,11 @@ def choose_model(work: Work, documents: Labelled, settings: TrainSettings, given
         learner = counting.result()
     with work.stage("select"):
         selection = fixed or _select_as_tuned(learner, settings, tuning)
+    if space.chooses_size and len(selection.vocabulary) == WEIGHTS_TRIED // len(learner.classes):
+        work.note(
+            f"To bound the memory that {len(learner.classes):,} classes take, no more than {selection.top_k:,} terms"
+            " were tried. A larger --top-k may be more accurate."
+        )
     return Choice(learner, reduce_selection(work, learner, selection, settings), tuning)
 
 
@@ -91,21 +100,30 @@ def choose_again(
 
 
 def _select_as_tuned(learner: Learner, settings: TrainSettings, tuning: Tuning) -> Selection:
-    selection = select_terms(learner.selector, settings, tuning.trial.method, tuning.trial.top_k)
+    trial = tuning.trial
+    learner = learner.with_min_df(trial.min_df) if trial.min_df else learner
+    selection = select_terms(learner, settings, trial.method, trial.top_k)
     # A chosen size beyond the number of candidates would only puzzle.
     return replace(selection, top_k=len(selection.vocabulary)) if "top_k" in tuning.chosen else selection
 
 
 def fit_model(choice: Choice, mllib_uri: str | None = None) -> Model:
-    trial, how = choice.tuning.trial, partial(fit_classifier, save_at=mllib_uri)
-    model = choice.learner.fit(choice.selection.vocabulary, trial.classifier, trial.settings, how)
+    trial, vocabulary = choice.tuning.trial, choice.selection.vocabulary
+    if trial.classifier is NaiveBayes:
+        model = fit_with_mllib(choice.learner, vocabulary, trial.settings, mllib_uri)
+    else:
+        model = choice.learner.fit(vocabulary, trial.classifier, trial.settings)
     return replace(model, calibration=choice.tuning.calibration, thresholds=choice.tuning.thresholds)
 
 
-def select_terms(selector: Selector, settings: SelectionSettings, method: str = "chi", top_k: int = 5000) -> Selection:
-    """`method` and `top_k` serve where the settings have none."""
+def select_terms(
+    source: Learner | Selector, settings: SelectionSettings, method: str = "chi", top_k: int = 5000
+) -> Selection:
+    """`method` and `top_k` serve where the settings have none. A bare table serves for scores only."""
+    check_method(settings.method)
+    selector = source.selector if isinstance(source, Learner) else source
     method, size = settings.method or method, settings.top_k or (top_k if settings.min_score is None else None)
-    vocabulary = selector.choose(method, size, settings.min_score)
+    vocabulary = source.choose(method, size, settings.min_score)
     if not len(vocabulary):
         limits = f"--min-df {settings.min_df}, --max-df {settings.max_df:g}"
         limits += "" if settings.min_score is None else f", --min-score {settings.min_score:g}"

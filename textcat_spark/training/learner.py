@@ -1,32 +1,32 @@
 """From training blocks to a model: the same on Spark's partitions and inside one task."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-import pyarrow as pa
 
 from textcat_spark.classifiers.base import Classifier
-from textcat_spark.classifiers.naive_bayes import NaiveBayes, equivalent_rows
+from textcat_spark.classifiers.naive_bayes import NaiveBayes
 from textcat_spark.classifiers.weighting import Weights
-from textcat_spark.core.arrays import one_hot, positions
 from textcat_spark.core.examples import Examples, TrainingSet
-from textcat_spark.core.parts import Parts
+from textcat_spark.core.parts import LocalParts, Parts
 from textcat_spark.counts.census import Census
-from textcat_spark.counts.terms import Classes, TermCounts, count_terms
-from textcat_spark.engine.mllib import WeightedRows, fit_naive_bayes
+from textcat_spark.counts.terms import Classes, count_terms
 from textcat_spark.errors import UserError
 from textcat_spark.model.model import Model
+from textcat_spark.selection.methods import RANKINGS, DocumentSelector, P
 from textcat_spark.selection.roughset import Reduct, reduce_terms
 from textcat_spark.selection.vocabulary import Selector, Vocabulary
 from textcat_spark.settings import FitSettings, ReductionSettings, ThresholdSettings
 from textcat_spark.text.block import Block
+from textcat_spark.training.splits import sample_shares, sampling_order
 
 MAX_WEIGHTS = 100_000_000  # terms × classes
 PLAIN_WEIGHTINGS = {"tf": "tf", "binary": "df"}  # each with the statistic of the table that is its class sums
-
-Fit = Callable[[type[Classifier], TrainingSet, FitSettings], Classifier]
+# A ranking that needs the documents is given information gain's best terms, and a sample that fits in one task.
+RANKED_TERMS, RANKED_WEIGHTS = 200_000, 20_000_000
+RANKING_DOCUMENTS, RANKING_ENTRIES = 200_000, 14_000_000
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,9 @@ class Learner:
         self._counts: tuple[Vocabulary, TrainingSet] | None = None
         self._weighted: dict[tuple[str | None, float], tuple[Weights, TrainingSet]] = {}
 
+    def with_min_df(self, min_df: int) -> "Learner":
+        return Learner(self.blocks, self.selector.with_min_df(min_df))
+
     def counts(self, vocabulary: Vocabulary) -> TrainingSet:
         terms, labels = vocabulary.terms, self.classes.labels
         if len(terms) * len(labels) > MAX_WEIGHTS:
@@ -53,9 +56,12 @@ class Learner:
                 f" Set --top-k to {MAX_WEIGHTS // len(labels):,} or less."
             )
         if self._counts is None or self._counts[0] is not vocabulary:
-            parts = self.blocks.map(
-                lambda block: Examples(block.vectors(terms), block.class_numbers(labels), block.chosen_hashes)
-            )
+            if self._counts and isinstance(self.blocks, LocalParts) and self._counts[0].terms[: len(terms)] == terms:
+                parts = self._counts[1].parts.map(lambda part: replace(part, vectors=part.vectors[:, : len(terms)]))
+            else:
+                parts = self.blocks.map(
+                    lambda block: Examples(block.vectors(terms), block.class_numbers(labels), block.chosen_hashes)
+                )
             counts = TrainingSet(parts, self.classes.sizes, len(terms), int(vocabulary.frequencies.sum()))
             self._counts, self._weighted = (vocabulary, counts), {}
         return self._counts[1]
@@ -68,53 +74,48 @@ class Learner:
             self._weighted = {key: (weights, replace(counts, parts=parts))}
         return self._weighted[key]
 
+    def choose(self, method: str, top_k: int | None, min_score: float | None = None) -> Vocabulary:
+        """By any method. A ranking puts its terms in the same order whatever the size."""
+        if method not in RANKINGS:
+            return self.selector.choose(method, top_k, min_score)
+        assert top_k is not None
+        size = min(RANKED_TERMS, RANKED_WEIGHTS // len(self.classes))
+        best = self.selector.choose("ig", max(size, top_k))
+        if not len(ranked := best.head(size)):
+            return ranked
+        share = min(1, RANKING_DOCUMENTS / self.classes.sizes.sum(), RANKING_ENTRIES / ranked.frequencies.sum())
+        ranking, rest = self.consult(RANKINGS[method], ranked, share), np.arange(len(ranked), len(best))
+        scores = np.append(ranking.scores, best.scores[rest] / (1 + best.scores[rest]))
+        vocabulary = replace(best.take(np.append(ranking.terms, rest)), scores=scores)
+        return (vocabulary.in_turns() if self.selector.thresholds.round_robin else vocabulary).head(top_k)
+
     def reduce(self, vocabulary: Vocabulary, settings: ReductionSettings) -> tuple[Vocabulary, Reduct]:
-        reduct = reduce_terms(self.counts(vocabulary), settings)
+        reduct = self.consult(partial(reduce_terms, settings=settings), vocabulary)
         return vocabulary.take(np.sort(np.asarray(reduct.terms, int))), reduct
 
-    def fit(
-        self, vocabulary: Vocabulary, kind: type[Classifier], settings: FitSettings, how: Fit | None = None
-    ) -> Model:
+    def consult(self, selector: DocumentSelector[P], vocabulary: Vocabulary, share: float = 1) -> P:
+        """What a selector that needs the documents makes of these terms, in about `share` of the documents."""
+        counts = self.counts(vocabulary)
+        if share == 1:
+            return selector(counts)
+        shares = sample_shares(counts.class_sizes, share)
+        parts = counts.parts.map(lambda part: part.take(sampling_order(part.hashes, 0) < shares[part.labels]))
+        sizes = np.ceil(shares * counts.class_sizes).astype(int)
+        return selector(TrainingSet(parts, sizes, counts.n_terms, counts.n_entries * sizes.sum() // counts.n_documents))
+
+    def fit(self, vocabulary: Vocabulary, kind: type[Classifier], settings: FitSettings) -> Model:
         weights, data = self.weighted(vocabulary, settings)
-        if how and kind is NaiveBayes and settings.weighting in PLAIN_WEIGHTINGS:  # saves a pass over the documents
-            data = replace(data, parts=self._class_sums(vocabulary.terms, PLAIN_WEIGHTINGS[settings.weighting]))
         if data.n_terms:
-            classifier = how(kind, data, settings) if how else kind.fit(data, settings)
+            classifier = kind.fit(data, settings)
         else:  # every document will get the prior's answer
             classifier = NaiveBayes(np.zeros((0, data.n_classes)), np.zeros(data.n_classes))
         return Model(self.classes, vocabulary.terms, weights, classifier)
-
-    def _class_sums(self, terms: pa.StringArray, statistic: str) -> Parts[Examples]:
-        """A row for each class, which is all that naive Bayes needs of its documents."""
-        classes = np.arange(len(self.classes))
-
-        def sums(shard: TermCounts) -> Examples:
-            places = positions(shard.terms, terms)
-            held = np.flatnonzero(places >= 0)
-            vectors = shard.take(held).statistic(statistic).T @ one_hot(places[held], len(terms))
-            return Examples(vectors.tocsr(), classes, classes)
-
-        return self.selector.table.map(sums)
 
 
 def count_for_learning(documents: Labelled, thresholds: ThresholdSettings, caches: ExitStack) -> Learner:
     classes = Classes.of(documents.census.class_sizes)
     table = caches.enter_context(count_terms(documents.blocks, classes, documents.census.block_terms).cached())
     return Learner(documents.blocks, Selector(table, classes, thresholds))
-
-
-def fit_classifier(kind: type[Classifier], data: TrainingSet, settings: FitSettings, save_at: str | None) -> Classifier:
-    """The fit of a model that is kept: by MLlib where the classifier is its own. `save_at` is a URI for its copy."""
-    if kind is not NaiveBayes:
-        return kind.fit(data, settings)
-    assert settings.nb_type and settings.smoothing
-    sums, sizes = data.class_sums, data.class_sizes.tolist()
-
-    def rows() -> WeightedRows:
-        for label, size in enumerate(sizes):
-            yield from ((label, *row) for row in equivalent_rows(sums[:, label], size, settings.nb_type))
-
-    return NaiveBayes.from_mllib(*fit_naive_bayes(rows, settings.nb_type, settings.smoothing, save_at), settings)
 
 
 def fit_settings(classifier: type[Classifier], given: FitSettings, **tried: object) -> FitSettings:

@@ -9,17 +9,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from textcat_spark.core.parts import LocalParts, Parts
+from textcat_spark.core.parts import Parts
 from textcat_spark.counts.census import Census
 from textcat_spark.settings import MAX_CLASSES, TrainSettings
 from textcat_spark.text.block import Block, text_hashes
 from textcat_spark.text.recipe import Recipe
+from textcat_spark.training.space import Space
 from textcat_spark.training.splits import held_out, sampling_order
-from textcat_spark.training.tuning import SAMPLE_DOCUMENTS, Space, sample_share, tune
+from textcat_spark.training.tuning import SAMPLE_DOCUMENTS, best_in_brief, sample_share
 
 _MIN_DOCUMENTS = 500  # fewer could not show a gain
-_TERMS_IN_A_SHORT_TEXT = 30  # longer ones have words enough
-_BYTES_IN_A_LONG_TEXT = 600  # far more than so few terms take
+SAMPLE_BYTES = 24 << 20
+# N-grams make the whole job three to four times as slow, which matters on a large corpus.
+LARGE_BYTES = 100 << 20
+_GAIN_WHERE_LARGE, _LEAST_GAIN = 0.01, 0.001
+_BYTES_IN_A_LONG_TEXT = 600
 
 
 @dataclass(frozen=True)
@@ -29,51 +33,61 @@ class _TextSample:
     rows: pa.Table | None = None  # label, text, order
     read: int = 0
     text_bytes: int = 0
+    is_whole: bool = True
+    limit: float = 1.0  # of the order: the documents from here on were left out
 
     def __add__(self, other: "_TextSample") -> "_TextSample":
-        tables = [rows for rows in (self.rows, other.rows) if rows is not None]
+        tables, limit = [rows for rows in (self.rows, other.rows) if rows is not None], min(self.limit, other.limit)
         rows = pa.concat_tables(tables) if tables else None
-        if rows is not None and len(rows) > SAMPLE_DOCUMENTS:
-            rows = rows.take(
-                pc.select_k_unstable(rows, SAMPLE_DOCUMENTS, [("order", "ascending"), ("label", "ascending")])
-            )
-        return _TextSample(rows, self.read + other.read, self.text_bytes + other.text_bytes)
+        if rows is not None:
+            order, lengths = rows["order"].to_numpy(), pc.binary_length(rows["text"]).to_numpy()
+            places = np.argsort(order)
+            room = min(SAMPLE_DOCUMENTS, int(np.searchsorted(lengths[places].cumsum(), SAMPLE_BYTES)))
+            limit = min(limit, order[places[room]]) if room < len(rows) else limit
+            rows = rows.filter(order < limit)
+        read, text_bytes = self.read + other.read, self.text_bytes + other.text_bytes
+        return _TextSample(rows, read, text_bytes, self.is_whole and other.is_whole, limit)
 
-    @property
-    def is_long(self) -> bool:
-        return self.text_bytes > _BYTES_IN_A_LONG_TEXT * self.read
+    def is_long_and_over(self, text_bytes: float) -> bool:
+        return self.text_bytes > max(text_bytes, _BYTES_IN_A_LONG_TEXT * self.read)
 
 
 def ngrams_help(
     records: Parts[pa.RecordBatch], recipe: Recipe, settings: TrainSettings, hold_out: float
 ) -> bool | None:
-    """None where they are not tried. They make every later step slower, so they must gain half a standard error."""
+    """None where they are not tried, as on a large corpus of long documents, where they cost most and gain least."""
+    sample = _draw(records, hold_out, settings.seed, 1.2 * LARGE_BYTES / max(records.partitions, 1))
+    if not sample.is_whole and not sample.is_long_and_over(LARGE_BYTES):  # the partitions were uneven
+        sample = _draw(records, hold_out, settings.seed, math.inf)
+    if sample.is_long_and_over(LARGE_BYTES) or sample.rows is None or len(sample.rows) < _MIN_DOCUMENTS:
+        return None
+    texts, labels = sample.rows["text"].combine_chunks(), sample.rows.select(["label"])
+    n_classes = len(labels["label"].unique())
+    if not 2 <= n_classes <= min(MAX_CLASSES, len(texts) // 2):  # labels that will be refused
+        return None
+    words, ngrams = (Block.from_texts(texts, labels, replace(recipe, ngrams=each)) for each in (False, True))
+    space, share = Space(settings, n_classes), sample_share(Census.of(ngrams))  # the same documents for both
+    if not (fewer := best_in_brief(words, space, share)):
+        return None
+    error = math.sqrt(fewer.quality * (1 - fewer.quality) / fewer.documents)
+    needed = fewer.quality + max(error / 2, _GAIN_WHERE_LARGE if sample.text_bytes > LARGE_BYTES else _LEAST_GAIN)
+    more = best_in_brief(ngrams, space, share) if needed < 1 else None
+    return more is not None and more.quality > needed
+
+
+def _draw(records: Parts[pa.RecordBatch], hold_out: float, seed: int, task_bytes: float) -> _TextSample:
+    """A task gives up after `task_bytes` of long documents, so a large corpus of them is hardly read."""
 
     def draw(batches: Iterator[pa.RecordBatch]) -> Iterator[_TextSample]:
         sample = _TextSample()
         for batch in batches:
-            sample += _sample_of(batch, hold_out, settings.seed)
-            if sample.is_long:  # so a corpus of long documents is hardly read
-                sample = replace(sample, rows=None)
+            sample += _sample_of(batch, hold_out, seed)
+            if sample.is_long_and_over(task_bytes):
+                sample = replace(sample, rows=None, is_whole=False)
                 break
         yield sample
 
-    sample = records.map_partitions(draw).reduce(operator.add) if records.partitions else _TextSample()
-    if sample.is_long or sample.rows is None or len(sample.rows) < _MIN_DOCUMENTS:
-        return None
-    texts, labels = sample.rows["text"].combine_chunks(), sample.rows.select(["label"])
-    words = Block.from_texts(texts, labels, recipe)
-    if len(words.rows) > _TERMS_IN_A_SHORT_TEXT * len(words):
-        return None
-    blocks = [Block.from_texts(texts, labels, replace(recipe, ngrams=True)), words]
-    sizes = [Census.of(block) for block in blocks]
-    if not 2 <= len(sizes[0].class_sizes) <= min(MAX_CLASSES, len(words) // 2):  # labels that will be refused
-        return None
-    space, share = Space(settings, len(sizes[0].class_sizes)), sample_share(sizes[0])  # the same documents for both
-    more, fewer = (
-        tune(LocalParts([block]), size, space, share, brief=True) for block, size in zip(blocks, sizes, strict=True)
-    )
-    return more.quality > fewer.quality + math.sqrt(fewer.quality * (1 - fewer.quality) / max(fewer.validated, 1)) / 2
+    return records.map_partitions(draw).reduce(operator.add) if records.partitions else _TextSample()
 
 
 def _sample_of(batch: pa.RecordBatch, hold_out: float, seed: int) -> _TextSample:

@@ -39,7 +39,11 @@ def sampling_order(hashes: np.ndarray, seed: int) -> np.ndarray:
     return _uniform(hashes, seed + _SAMPLE)
 
 
+def sample_shares(class_sizes: np.ndarray, share: float) -> np.ndarray:
+    """For each class: `share`, or more where the class would otherwise all but vanish."""
+    return np.clip(_SAMPLED_PER_CLASS / class_sizes, share, 1)
+
+
 def sample(block: Block, classes: Classes, share: float, seed: int) -> Block:
-    """About `share` of the documents, and more of the classes that would otherwise all but vanish."""
-    shares = np.maximum(share, _SAMPLED_PER_CLASS / classes.sizes)
+    shares = sample_shares(classes.sizes, share)
     return block.where(sampling_order(block.chosen_hashes, seed) < shares[block.class_numbers(classes.labels)])

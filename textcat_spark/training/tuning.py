@@ -3,42 +3,41 @@
 The sample is bounded, so its folds stay in the driver's memory and no trial pays for a Spark job.
 """
 
-import itertools
 import math
 import os
-from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from textcat_spark.classifiers import find_classifier
 from textcat_spark.classifiers.calibration import MIN_DOCUMENTS, Calibration
-from textcat_spark.core.parts import Parts
+from textcat_spark.core.arrays import positions
+from textcat_spark.core.parts import LocalParts, Parts
 from textcat_spark.counts.census import Census
 from textcat_spark.counts.terms import Classes
-from textcat_spark.model.metrics import Confusion, averages
+from textcat_spark.model.model import Scored
 from textcat_spark.model.thresholds import Thresholds
-from textcat_spark.settings import TrainSettings
+from textcat_spark.selection.methods import RANKINGS
 from textcat_spark.text.block import Block
-from textcat_spark.training.folds import Experiment, Fold, Trial, open_fold
-from textcat_spark.training.learner import PLAIN_WEIGHTINGS, fit_settings
+from textcat_spark.training.folds import CountedFolds, Experiment, Fold, Trial, in_folds, open_fold
+from textcat_spark.training.search import Result, Search, side_by_side
+from textcat_spark.training.space import Space
 from textcat_spark.training.splits import sample, stratified_folds
 
 FOLDS = 5
 SAMPLE_DOCUMENTS, SAMPLE_ENTRIES = 50_000, 3_000_000
+_FEWEST_DOCUMENTS, _MOST_ENTRIES = 8_000, 12_000_000  # long documents get more entries, up to this many
+LARGE_ENTRIES = 30_000_000
 # Folds are run until this many documents have been validated.
 VALIDATED_TO_CHOOSE, VALIDATED_TO_CALIBRATE = 10_000, 800
+_VALIDATED_SCORES = 20_000_000  # documents × classes
 _FOLDS_OF_A_SAMPLE = 2
-_WEIGHTS_TRIED = 10_000_000  # terms × classes
-_TERMS_TO_REDUCE = 1000
-
-Point = dict[str, Any]
+MANY_CLASSES = 150
 
 
 @dataclass(frozen=True)
@@ -46,136 +45,132 @@ class Tuning:
     trial: Trial
     chosen: list[str]  # the settings that had several values
     calibration: Calibration = field(default_factory=Calibration)
-    quality: float = 0.0
+    thresholds: Thresholds | None = None
     validated: int = 0
     curves: list[dict[str, Any]] = field(default_factory=list)  # method, top_k, accuracy, macro_f1
-    thresholds: Thresholds | None = None
-
-
-class Space:
-    """The values that each setting may take: only its own, where the user gave one."""
-
-    def __init__(self, settings: TrainSettings, n_classes: int, fixed_size: int | None = None) -> None:
-        self.settings = settings
-        self.classifier = find_classifier(settings.classifier)
-        sizes = dict.fromkeys(min(size, _WEIGHTS_TRIED // n_classes) for size in self.classifier.sizes)
-        offered = {**self.classifier.choices, "top_k": list(sizes), "method": self.classifier.methods}
-        if settings.reduce:
-            offered |= {"top_k": [_TERMS_TO_REDUCE], "method": ["ig"]}
-        if fixed_size:
-            offered |= {"top_k": [fixed_size], "method": ["chi"]}
-        if settings.weighting not in (None, "binary") and "nb_type" in offered:
-            offered["nb_type"] = [kind for kind in offered["nb_type"] if kind != "bernoulli"]
-        if settings.nb_type == "bernoulli" and "nb_type" in offered:
-            offered["weighting"] = ["binary"]
-        given = {name: [value] for name in offered if (value := getattr(settings, name)) is not None}
-        self.values: dict[str, Any] = offered | given
-
-    @property
-    def open_settings(self) -> list[str]:
-        return [name for name, values in self.values.items() if len(values) > 1]
-
-    @property
-    def start(self) -> Point:
-        return {name: values[0] for name, values in self.values.items()}
-
-    def steps(self) -> list[list[str]]:
-        """The groups of settings that are varied together, in order."""
-        model = list(self.classifier.choices)
-        return [model, ["method", "top_k"], [name for name in model if name != "weighting"]]
-
-    def around(self, point: Point, names: list[str]) -> Iterator[Point]:
-        for values in itertools.product(*(self.values[name] for name in names)):
-            yield point | dict(zip(names, values, strict=True))
-
-    def trial(self, point: Point) -> Trial:
-        tried = {name: point[name] for name in self.classifier.choices}
-        settings = fit_settings(self.classifier, self.settings, **tried)
-        return Trial(point["method"], point["top_k"], self.settings.reduce, self.classifier, settings)
 
 
 def sample_share(census: Census) -> float:
-    return min(1.0, SAMPLE_DOCUMENTS / census.documents, SAMPLE_ENTRIES / max(census.entries, 1))
+    entries, documents = max(census.entries, 1), census.documents
+    for_long_documents = min(_FEWEST_DOCUMENTS / documents, _MOST_ENTRIES / entries)
+    return min(1.0, SAMPLE_DOCUMENTS / documents, max(SAMPLE_ENTRIES / entries, for_long_documents))
 
 
 def tune(
-    blocks: Parts[Block],
-    census: Census,
-    space: Space,
-    share: float,
-    fixed_terms: pa.StringArray | None = None,
-    brief: bool = False,
+    blocks: Parts[Block], census: Census, space: Space, share: float, fixed_terms: pa.StringArray | None = None
 ) -> Tuning:
-    """A `brief` search takes only the last step, which is enough to compare two ways of reading the same text."""
-    precision = space.settings.min_precision
-    untried = Tuning(
-        space.trial(space.start), space.open_settings, thresholds=Thresholds(precision, {}) if precision else None
-    )
+    classes, precision = Classes.of(census.class_sizes), space.settings.min_precision
+    space = _affordable(space, len(classes), share)
+    chosen = space.open_settings
+    tuning = Tuning(space.trial(space.start), chosen, thresholds=Thresholds(precision, {}) if precision else None)
+    with _sampled(blocks, census, space, share, fixed_terms) as validation:
+        if validation is None:
+            return tuning
+        if chosen:
+            best = validation.search(space)
+            curves = {(row["method"], row["top_k"]): row for row in (result.row for result in best.curve)}
+            tuning = replace(tuning, trial=space.trial(best.point), curves=list(curves.values()))
+        wanted = VALIDATED_TO_CHOOSE if chosen else VALIDATED_TO_CALIBRATE
+        scored = validation.score(tuning.trial, None if precision else wanted)
+    scores = [_among_all_classes(piece, classes) for piece in scored if piece.known_terms.any()]
+    calibration = Calibration.fit(scores)
+    thresholds = Thresholds.fit(scores, calibration, classes.labels.to_pylist(), precision) if precision else None
+    validated = sum(len(piece.scores) for piece in scored)
+    return replace(tuning, calibration=calibration, thresholds=thresholds, validated=validated)
+
+
+def best_in_brief(corpus: Block, space: Space, share: float) -> Result | None:
+    """What a few trials reach, or None where nothing can be validated."""
+    census = Census.of(corpus)
+    space = _affordable(space, len(census.class_sizes), share).brief()
+    with _sampled(LocalParts([corpus]), census, space, share) as validation:
+        return validation.search(space) if validation else None
+
+
+def _affordable(space: Space, n_classes: int, share: float) -> Space:
+    if share < 1 or n_classes > MANY_CLASSES:  # a term that one sampled document holds is in more of the corpus
+        space = space.narrowed(min_df=space.values["min_df"][:1])
+    if n_classes > MANY_CLASSES:  # each of their passes takes documents × classes
+        space = space.narrowed(reweight=[0], method=[name for name in space.values["method"] if name not in RANKINGS])
+    return space
+
+
+class _Validation:
+    """The folds of a sample. Each is opened when it is first needed."""
+
+    def __init__(
+        self, corpus: Block, experiment: Experiment, seed: int, share: float, is_large: bool, caches: ExitStack
+    ) -> None:
+        self._corpus, self._experiment, self._seed, self._share = corpus, experiment, seed, share
+        self._is_large, self._caches = is_large, caches
+        self._pool = caches.enter_context(ThreadPoolExecutor(os.cpu_count()))
+        self._classes = Classes.of(Census.of(corpus).class_sizes)
+        fold_of = stratified_folds(corpus, FOLDS, seed)
+        self.has_every_fold = fold_of.max(initial=0) == FOLDS - 1  # else nearly every text is a copy
+        self._most_documents = _VALIDATED_SCORES // len(self._classes)
+        # With many classes the first fold alone has too many scores, so its other documents train.
+        fold_of[np.flatnonzero(fold_of == 0)[self._most_documents :]] = 1
+        self._counted = CountedFolds.of(LocalParts([in_folds(corpus, fold_of)]), FOLDS, caches)
+        self._folds: list[Fold] = []
+
+    def search(self, space: Space) -> Result:
+        if len(self._classes) > MANY_CLASSES:
+            space = self._with_settled_model(space)
+        return Search(self._folds_for(VALIDATED_TO_CHOOSE), self._pool, self._is_large).run(space)
+
+    def score(self, trial: Trial, documents: int | None) -> list[Scored]:
+        folds = side_by_side(self._pool, lambda fold: fold.validate(trial), self._folds_for(documents))
+        return [piece for fold in folds for piece in fold]
+
+    def _with_settled_model(self, space: Space) -> Space:
+        """A trial's cost grows with the classes, so all but the size is chosen on some of them, of every size."""
+        by_size = np.argsort(self._classes.sizes, kind="stable")
+        some = by_size[np.linspace(0, len(by_size) - 1, MANY_CLASSES // 2).round().astype(int)]
+        corpus = self._corpus.where(np.isin(self._corpus.class_numbers(self._classes.labels), some)).compact()
+        size = math.ceil(space.start["top_k"] * len(some) / len(by_size))
+        with ExitStack() as caches:
+            fewer = _Validation(corpus, self._experiment, self._seed, self._share, self._is_large, caches)
+            if not fewer.has_every_fold:
+                return space
+            point = fewer.search(space.with_size(size)).point
+        return space.narrowed(**{name: [value] for name, value in point.items() if name != "top_k"})
+
+    def _folds_for(self, documents: int | None) -> list[Fold]:
+        """Enough to validate so many documents, or else as many as memory allows."""
+        sizes = self._counted.sizes.sum(axis=1).cumsum()
+        count = max(1, int((sizes <= self._most_documents).sum()))
+        if documents:  # a sample is only a guide to the whole corpus, so its last folds are not worth their time
+            count = min(count, 1 + int((sizes < documents).sum()), FOLDS if self._share == 1 else _FOLDS_OF_A_SAMPLE)
+        self._folds += side_by_side(self._pool, self._open, range(len(self._folds), count))
+        return self._folds[:count]
+
+    def _open(self, number: int) -> Fold:
+        return self._caches.enter_context(open_fold(self._counted, number, self._experiment))
+
+
+@contextmanager
+def _sampled(
+    blocks: Parts[Block], census: Census, space: Space, share: float, fixed_terms: pa.StringArray | None = None
+) -> Iterator[_Validation | None]:
     if census.documents < MIN_DOCUMENTS:
-        return untried
+        yield None
+        return
     settings, seed, classes = space.settings, space.settings.seed, Classes.of(census.class_sizes)
     corpus = Block.merge(blocks.map(lambda block: sample(block, classes, share, seed).labels_only()).collect())
-    fold_of = stratified_folds(corpus, FOLDS, seed)
-    if fold_of.max() < FOLDS - 1:  # nearly every text is a copy
-        return untried
-    wanted = VALIDATED_TO_CHOOSE if space.open_settings or settings.min_precision else VALIDATED_TO_CALIBRATE
-    # A sample is only a guide to the whole corpus, so its last folds are not worth their time.
-    numbers = range(min(FOLDS if share == 1 else _FOLDS_OF_A_SAMPLE, math.ceil(wanted * FOLDS / len(corpus))))
     min_df = max(min(settings.min_df, 2), round(settings.min_df * share))
     thresholds = settings.model_copy(update={"min_df": min_df})
     experiment = Experiment(thresholds, settings, max(space.values["top_k"]), {}, fixed_terms=fixed_terms)
     # The folds fill the cores, and BLAS threads would only spin against them.
-    with threadpool_limits(1), ExitStack() as opened, ThreadPoolExecutor(os.cpu_count()) as pool:
-        splits = [(corpus.where(fold_of != number), corpus.where(fold_of == number)) for number in numbers]
-        folds = pool.map(lambda split: opened.enter_context(open_fold(split[0], split[1], experiment)), splits)
-        return _Search(space, classes, list(folds), pool).run(space.steps()[-1 if brief else 0 :])
+    with threadpool_limits(1), ExitStack() as caches:
+        validation = _Validation(corpus, experiment, seed, share, census.entries > LARGE_ENTRIES, caches)
+        yield validation if validation.has_every_fold else None
 
 
-class _Search:
-    """Vary one group of settings at a time, and keep the best."""
-
-    def __init__(self, space: Space, classes: Classes, folds: list[Fold], pool: ThreadPoolExecutor) -> None:
-        self.space, self.classes, self.folds, self.pool = space, classes, folds, pool
-        self.figures: dict[Trial, dict[str, float]] = {}
-        self.best, self.quality, self.validated = space.start, -1.0, 0
-        self.scores: list[tuple[np.ndarray, np.ndarray]] = []
-
-    def run(self, steps: list[list[str]]) -> Tuning:
-        # Every size that holds all the candidates is the same trial, whatever the method.
-        self.candidates = max(self.pool.map(lambda fold: len(fold.ranking(self.best["method"])), self.folds))
-        self.whole = self.candidates < max(self.space.values["top_k"])
-        curves = []
-        for names in steps:
-            for point in list(self.space.around(self.best, names)):
-                figures = self.measure(point)
-                if "top_k" in names:
-                    curves.append({"method": point["method"], "top_k": min(point["top_k"], self.candidates)} | figures)
-        curves = list({(row["method"], row["top_k"]): row for row in curves}.values())
-        scores = [fold for fold in self.scores if len(fold[1])]
-        trial, chosen = self.space.trial(self.best), self.space.open_settings
-        calibration, precision = Calibration.fit(scores), self.space.settings.min_precision
-        thresholds = (
-            Thresholds.fit(scores, calibration, self.classes.labels.to_pylist(), precision) if precision else None
-        )
-        return Tuning(trial, chosen, calibration, self.quality, self.validated, curves, thresholds)
-
-    def measure(self, point: Point) -> dict[str, float]:
-        if self.whole and point["top_k"] >= self.candidates:
-            point = point | {"method": self.space.start["method"], "top_k": max(self.space.values["top_k"])}
-        trial = self.space.trial(point)
-        if trial not in self.figures:
-            pieces = list(itertools.chain(*self.pool.map(lambda fold: fold.validate(trial, self.classes), self.folds)))
-            confusion: Confusion = sum((piece[0] for piece in pieces), Counter())
-            figures = averages(confusion)
-            self.figures[trial] = {name: figures[name] for name in ("accuracy", "macro_f1")}
-            # Macro-F1 has half the say, so that accuracy is not bought by abandoning small classes.
-            quality = (figures["accuracy"] + figures["macro_f1"]) / 2
-            # Of equals, plain counts win: with idf, a rare term can outweigh one that marks the class.
-            if (quality, _is_plain(point)) > (self.quality, _is_plain(self.best)):
-                self.best, self.quality, self.validated = point, quality, confusion.total()
-                self.scores = [piece[1:] for piece in pieces]
-        return self.figures[trial]
-
-
-def _is_plain(point: Point) -> bool:
-    return point["weighting"] in PLAIN_WEIGHTINGS
+def _among_all_classes(scored: Scored, classes: Classes) -> tuple[np.ndarray, np.ndarray]:
+    """The scores and the true classes of the documents that have a selected term."""
+    has_terms, own = scored.known_terms > 0, scored.model.classes
+    scores = scored.scores[has_terms]
+    if len(own) < len(classes):  # a class that the fold lacks comes last
+        scores = np.column_stack([scores, np.nextafter(scores.min(axis=1), -np.inf)])
+        scores = scores[:, positions(classes.labels, own.labels)]
+    return scores, positions(scored.documents["label"], classes.labels)[has_terms]

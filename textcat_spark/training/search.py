@@ -1,0 +1,114 @@
+"""Find good settings on folds in memory: vary one group of settings at a time, and keep the best."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from textcat_spark.model.metrics import Confusion, averages, confusion_of
+from textcat_spark.selection.methods import RANKINGS
+from textcat_spark.training.folds import Fold, Trial
+from textcat_spark.training.learner import PLAIN_WEIGHTINGS
+from textcat_spark.training.space import Point, Space
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+# On a large corpus these take as long as the rest of the job, so they must gain this much quality.
+PRICE_OF_A_PASS, PRICE_OF_A_RANKING = 0.001, 0.005
+_SIZES = [round(digits * 10**power) for power in range(7) for digits in (1, 1.5, 2, 3, 5, 7)]  # for --max-loss
+
+
+@dataclass(frozen=True)
+class Result:
+    point: Point
+    method: str  # as asked for: the point has the first method where it makes no difference
+    terms: int
+    documents: int
+    accuracy: float
+    macro_f1: float
+    curve: list["Result"] = field(default_factory=list)  # the methods and sizes that it was chosen among
+
+    @property
+    def quality(self) -> float:
+        """Macro-F1 has half the say, so that accuracy is not bought by abandoning small classes."""
+        return (self.accuracy + self.macro_f1) / 2
+
+    @property
+    def row(self) -> dict[str, Any]:
+        return {"method": self.method, "top_k": self.terms, "accuracy": self.accuracy, "macro_f1": self.macro_f1}
+
+
+def side_by_side(pool: ThreadPoolExecutor, function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+    """One fold may take long where there are many classes, and only the main thread hears a signal to stop."""
+    return [function(items[0])] if len(items) == 1 else list(pool.map(function, items))
+
+
+class Search:
+    def __init__(self, folds: list[Fold], pool: ThreadPoolExecutor, is_large: bool) -> None:
+        self._folds, self._pool, self._is_large = folds, pool, is_large
+        self._results: dict[Trial, Result] = {}
+
+    def run(self, space: Space) -> Result:
+        found: list[tuple[Result, Space]] = []
+        for branch in space.branches():
+            if not found or self._merit(found[0][0])[0] < 1 - PRICE_OF_A_PASS * self._is_large:  # else it cannot win
+                found.append((self._climb(branch), branch))
+        best, branch = max(found, key=lambda each: self._merit(each[0])[0])
+        return best if space.settings.max_loss is None else self._smallest(branch, best, space.settings.max_loss)
+
+    def _climb(self, space: Space) -> Result:
+        best, curve = self._measure(space, space.start), list[Result]()
+        for names in space.steps():
+            results = [self._measure(space, point) for point in space.around(best.point, names)]
+            best, curve = max([best, *results], key=self._merit), results if "top_k" in names else curve
+        return replace(best, curve=curve)
+
+    def _smallest(self, space: Space, best: Result, loss: float) -> Result:
+        """With the best model's settings, walk each method down from the smallest size that is good enough."""
+        curve = [self._measure(space, point) for point in space.around(best.point, ["method", "top_k"])]
+
+        def good(results: Iterable[Result]) -> list[Result]:
+            floor = max(result.accuracy for result in curve) - loss - 1e-12
+            return [result for result in results if result.accuracy >= floor]
+
+        for method in space.values["method"]:
+            smallest = min(result.terms for result in good(curve))
+            for size in (size for size in reversed(_SIZES) if size < smallest):
+                curve.append(self._measure(space, best.point | {"method": method, "top_k": size}))
+                if not good(curve[-1:]):
+                    break
+        return replace(min(good(curve), key=lambda result: (result.terms, -result.accuracy)), curve=curve)
+
+    def _price(self, point: Point) -> float:
+        price = PRICE_OF_A_PASS * point.get("reweight", 0) + PRICE_OF_A_RANKING * (point["method"] in RANKINGS)
+        return price * self._is_large
+
+    def _merit(self, result: Result) -> tuple[float, bool]:
+        # Of equals, plain counts win: with idf, a rare term can outweigh one that marks the class.
+        return result.quality - self._price(result.point), result.point["weighting"] in PLAIN_WEIGHTINGS
+
+    def _measure(self, space: Space, point: Point) -> Result:
+        first, min_df = space.start["method"], space.trial(point).min_df
+        candidates = max(side_by_side(self._pool, lambda fold: len(fold.ranking(first, min_df)), self._folds))
+        largest = max(space.values["top_k"])
+        if candidates < largest and point["top_k"] >= candidates:  # every method then has all the candidates
+            return replace(
+                self._validate(space, point | {"method": first, "top_k": largest}, candidates), method=point["method"]
+            )
+        return self._validate(space, point, point["top_k"])
+
+    def _validate(self, space: Space, point: Point, terms: int) -> Result:
+        trial = space.trial(point)
+
+        def mistakes(fold: Fold) -> Confusion:
+            return sum(map(confusion_of, fold.validate(trial)), Counter())
+
+        if trial not in self._results:
+            confusion: Confusion = sum(side_by_side(self._pool, mistakes, self._folds), Counter())
+            figures = averages(confusion)
+            self._results[trial] = Result(
+                point, point["method"], terms, confusion.total(), figures["accuracy"], figures["macro_f1"]
+            )
+        return self._results[trial]
