@@ -155,15 +155,18 @@ def _lists_classes(label: str, classes: Mapping[str, int]) -> bool:
 def respelled(labels: pa.Array | pa.ChunkedArray, model_classes: Collection[str]) -> pa.Array | pa.ChunkedArray:
     """Labels in a model's spelling, to stand beside its predictions. A missing label is null."""
     labels = labels.cast(pa.string())
-    given = labels.unique().drop_null()
-    classes = resolve_labels(dict.fromkeys(given.to_pylist(), 1), model_classes, drop_single=False).classes
-    return pa.array(map(classes.get, given.to_pylist()), pa.string()).take(pc.index_in(labels, given))
+    given = dict.fromkeys(labels.unique().drop_null().to_pylist(), 1)
+    return mapped(labels, resolve_labels(given, model_classes, drop_single=False).classes)
 
 
 def renamed(labels: pa.Array, names: Sequence[str]) -> pa.Array:
     """Hugging Face's class numbers as their names. It gives -1 to a document with no label."""
-    places = pc.index_in(labels, pa.array(map(str, range(-1, len(names))), pa.string()))
-    return pc.coalesce(pa.array([UNLABELLED, *names], pa.string()).take(places), labels)
+    return pc.coalesce(mapped(labels, {str(n): name for n, name in enumerate([UNLABELLED, *names], -1)}), labels)
+
+
+def mapped(labels: pa.Array | pa.ChunkedArray, names: Mapping[str, str]) -> pa.Array | pa.ChunkedArray:
+    """Null for a label that is not among the keys."""
+    return pa.array(names.values(), pa.string()).take(pc.index_in(labels, pa.array(names, pa.string())))
 
 
 def _key(label: str) -> str:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from textcat_spark.core.parts import Parts
 from textcat_spark.core.wording import some
+from textcat_spark.corpus.labels import mapped
 from textcat_spark.counts.copies import shared_texts
 from textcat_spark.counts.terms import Classes, TermCounts, summed
 from textcat_spark.errors import UserError
@@ -88,11 +87,10 @@ def refuse_overlaps(runs: list[Run], note: Note, text: Parts[np.ndarray] | None 
 
 def summed_counts(runs: list[Run], names: dict[str, str], classes: Classes) -> Parts[TermCounts]:
     """The sum of the runs' tables. `names` has the class of each stored label that is to count."""
-    stored, renamed = pa.array(names, pa.string()), pa.array(names.values(), pa.string())
 
     def tables(_: StoredFile, table: pq.ParquetFile) -> Iterator[TermCounts]:
         for rows in table.iter_batches(1 << 18, use_threads=False):
-            labels = renamed.take(pc.index_in(rows["label"], stored))
+            labels = mapped(rows["label"], names)
             rows = rows.drop_columns("label").append_column("label", labels).filter(labels.is_valid())
             yield TermCounts.from_rows(rows, classes)
 

@@ -263,7 +263,7 @@ def resolve(text: str) -> HadoopPath | None:
         # Hadoop would take what comes before any colon for a scheme.
         system, path = HadoopPath(text if URI.match(text) or text.startswith("/") else f"./{text}")._in_java()
         return HadoopPath(system.makeQualified(path).toString())
-    except Exception as error:
+    except (Py4JJavaError, PySparkException) as error:
         cause = str(getattr(error, "java_exception", error)).splitlines()[0]
         raise UserError(f"Spark cannot reach {text}: {cause}. Check the URI and the Hadoop settings.") from None
 
