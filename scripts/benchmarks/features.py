@@ -1,5 +1,6 @@
 """Time single features beside what they replace. Each check prints its times, and their ratio to the first."""
 
+import json
 import shutil
 import sys
 import time
@@ -109,7 +110,40 @@ def quick(args: Namespace, out: Path) -> Times:
     }
 
 
-CHECKS = {check.__name__: check for check in (grid, knn, daily, automatic, quick)}
+def linear(args: Namespace, out: Path) -> Times:
+    """Seconds for each GB, on 0.5 GB and on 4 GB. Then 4 GB fitted exactly, in one task that needs about 8 GB."""
+    settings = {"classifier": "linear", "method": "chi", "top_k": 100_000, "regularisation": 1, "ngrams": False}
+    exactly = (
+        "import textcat_spark.core.examples as examples, textcat_spark.classifiers.linear.solving as solving\n"
+        "examples.TASK_BYTES, solving.TOLERANCE = 1 << 40, 1e-3\n"
+    )
+
+    def train(size: float, preamble: str, run: Path) -> dict:
+        source = inputs.build("chinese-1gb", args.corpora, args.work, size)
+        call = f"import textcat_spark\ntextcat_spark.train({str(source)!r}, {str(run)!r}, **{settings})"
+        result = measure([sys.executable, "-c", preamble + call])
+        if result.failure:
+            raise SystemExit(result.failure)
+        return {
+            "seconds a GB": result.seconds / size,
+            "processor seconds a GB": result.cpu_seconds / size,
+            "of the seconds, fitting": json.loads((run / "manifest.json").read_text())["stages"]["fit"] / size,
+            "peak GB": result.peak_gb,
+            "accuracy": 100 * json.loads((run / "metrics.json").read_text())["accuracy"],
+        }
+
+    cases = {"0.5 GB": (0.5, ""), "4 GB": (4, ""), "4 GB, exactly": (4, exactly)}
+    rows = {
+        name: kept(
+            args.work / "features" / f"linear-{number}.json", partial(train, *case, out / str(number)), args.again
+        )
+        for number, (name, case) in enumerate(cases.items())
+    }
+    print_table([{"linear": name, **row} for name, row in rows.items()])
+    return {f"each of {name}": row["seconds a GB"] for name, row in rows.items()}
+
+
+CHECKS = {check.__name__: check for check in (grid, knn, daily, automatic, quick, linear)}
 
 
 def main() -> None:

@@ -40,23 +40,25 @@ def solve(data: TrainingSet, classes: np.ndarray, regularisation: float) -> Iter
 
 
 def _in_whole_copies(data: TrainingSet, classes: np.ndarray, cost: float) -> list[Solved]:
-    sizes, groups = data.class_sizes, list(in_lanes(classes))
+    sizes, groups, tolerance = data.class_sizes, list(in_lanes(classes)), TOLERANCE
     copies = min(data.parts.width, max(1, len(groups) // 2))  # a copy costs about as much as solving a group
 
     def task(copy: int, parts: Iterator[Examples]) -> list[Solved]:
         documents = Examples.stack(list(parts))
         statistics = Statistics(Counts.of(documents, range(len(sizes))), sizes)
-        return [(group, _exactly(documents, statistics, group, cost)) for group in groups[copy::copies]]
+        return [(group, _alone(documents, statistics, group, cost, tolerance)) for group in groups[copy::copies]]
 
     dealt = data.parts.flat_map(lambda part: ((copy, part) for copy in range(copies)))
     return dealt.shuffle(copies, task).flat_map(iter).collect()
 
 
-def _exactly(documents: Examples, statistics: Statistics, classes: np.ndarray, cost: float) -> np.ndarray:
+def _alone(
+    documents: Examples, statistics: Statistics, classes: np.ndarray, cost: float, tolerance: float
+) -> np.ndarray:
     prior, members = statistics.prior(classes), documents.labels[:, None] == classes
     offsets = prior.left_out.scores(documents.vectors, members)
     descent = Descent(documents.vectors, members, prior.squared_scales, cost, offsets=offsets)
-    descent.run(TOLERANCE)
+    descent.run(tolerance)
     return prior.centre + descent.weights
 
 
