@@ -35,3 +35,18 @@ def test_a_task_whose_rows_do_not_add_up_holds_a_bounded_share_of_them(monkeypat
     rows = Partitions.of([np.split(np.arange(20_000), 2000)]).reduce_by_key(lambda keys: keys, add, 160_000)
     assert sum(map(len, rows.collect())) == 20_000
     assert max(held) < 2.1 * 3000
+
+
+def test_a_task_adds_up_its_batches_before_it_sends_any(monkeypatch):
+    sent, shuffle = [], Partitions.shuffle
+    monkeypatch.setattr(Partitions, "shuffle", lambda own, *how: sent.extend(own.collect()) or shuffle(own, *how))
+    batches = Partitions.of([[Histogram.of(np.array([0, 1, 8]))] * 50, [], [Histogram.of(np.array([], int))] * 50])
+    batches.reduce_into(8, lambda batch: batch.keys, Histogram.total)
+    assert [(bucket, piece.counts.tolist()) for bucket, piece in sent] == [(0, [50, 50]), (1, [50])]
+
+
+@pytest.mark.parametrize(("each", "pools"), [(0, 1), (1, 1), (30, 2), (300, 32), (501, 64), (5000, 64)])
+def test_small_tasks_pool_their_items_and_large_ones_keep_them(each, pools):
+    homes = [list(parts.pooling_home(task, iter([each // 2, each - each // 2]), int, 1000)) for task in range(64)]
+    assert all([item for _, item in sent] == [each // 2, each - each // 2] for sent in homes)
+    assert len({home for sent in homes for home, _ in sent}) == pools

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -18,6 +18,8 @@ from textcat_spark.settings import FitSettings
 T = TypeVar("T")
 
 _SHARD_DOCUMENTS = 1 << 15  # one query's similarities to a shard stay in the processor's cache
+_QUERIES_WORTH_A_PASS = 1000  # searching for so many costs about as much as reading the training set
+_BATCH_ENTRIES = 1 << 20
 _CANDIDATE = np.dtype([("distance", float), ("hash", np.uint64), ("label", np.int32)])  # in order of precedence
 
 
@@ -33,21 +35,37 @@ class NearestNeighbours(ShardedClassifier):
     @classmethod
     def fit(cls, data: TrainingSet, settings: FitSettings) -> Self:
         unit = replace(data, parts=data.parts.map(lambda part: replace(part, vectors=unit_rows(part.vectors))))
-        centroids = (unit.class_sums / data.class_sizes).astype(np.float32)
+        centroids = np.divide(unit.class_sums, data.class_sizes, dtype=np.float32)
         prior = data.class_sizes / data.n_documents
         return cls(unit.parts.map_partitions(_sharded), np.array(settings.neighbours), prior, centroids)
 
     def score_parts(self, queries: Parts[tuple[T, sparse.csr_array]]) -> Parts[tuple[T, np.ndarray]]:
         k, prior = int(self.neighbours), self.prior
-        nearest = queries.against(
+        batches = queries.pooled(lambda query: query[1].shape[0], _QUERIES_WORTH_A_PASS).map_partitions(_in_batches)
+        nearest = batches.against(
             self.shards,
-            lambda query, shard: nearest_in(shard, unit_rows(query[1]), k),
+            lambda batch, shard: nearest_in(shard, batch.vectors, k),
             lambda first, second: _closest(np.hstack([first, second]), k),
         )
-        return nearest.map(lambda found: (found[0][0], _vote(found[1], prior)))
+        return nearest.flat_map(lambda found: ((key, _vote(found[1][rows], prior)) for key, rows in found[0].owners))
 
     def support(self, vectors: sparse.csr_array, winners: np.ndarray, rivals: np.ndarray) -> sparse.csr_array:
         return linear_support(self.centroids, vectors, winners, rivals)
+
+
+class _Batch(NamedTuple):
+    """Queries that share one pass over the training set."""
+
+    vectors: sparse.csr_array
+    owners: list[tuple[Any, slice]]
+
+
+def _in_batches(queries: Iterator[tuple[T, sparse.csr_array]]) -> Iterator[_Batch]:
+    for batch in batched(queries, lambda query: query[1].nnz + query[1].shape[0], _BATCH_ENTRIES):
+        keys, pieces = zip(*batch, strict=True)
+        bounds = np.cumsum([0, *(piece.shape[0] for piece in pieces)])
+        vectors = unit_rows(sparse.vstack(pieces, format="csr"))
+        yield _Batch(vectors, list(zip(keys, map(slice, bounds, bounds[1:]), strict=True)))
 
 
 def _sharded(parts: Iterator[Examples]) -> Iterator[Examples]:

@@ -79,7 +79,7 @@ class TrainingSet:
         def sums(part: Examples) -> sparse.csr_array:
             return one_hot(part.labels, n_classes).T.tocsr() @ part.vectors
 
-        return np.ascontiguousarray(self.parts.map(sums).reduce(operator.add).toarray().T)
+        return self.parts.map(sums).reduce(operator.add).T.toarray(order="C")
 
     def tasks_to_hold(self, n_bytes: int) -> int:
         """For an algorithm that needs so much memory in all. A set that is in one task already stays there."""

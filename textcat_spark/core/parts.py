@@ -2,6 +2,7 @@
 partitions (`engine.rdd.SparkParts`) and over a list inside a single task (`LocalParts`)."""
 
 import functools
+import itertools
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -75,6 +76,10 @@ class Parts(ABC, Generic[T]):
     def cached(self) -> AbstractContextManager["Parts[T]"]:
         """The same items, computed once and kept until the context ends."""
 
+    def pooled(self, size: Callable[[T], int], least: int) -> "Parts[T]":
+        """The same items, where tasks with much less than `least` in all hand theirs to a neighbour."""
+        return self
+
     def map(self, function: Callable[[T], U]) -> "Parts[U]":
         return self.map_partitions(lambda items: map(function, items))
 
@@ -116,6 +121,19 @@ class Parts(ABC, Generic[T]):
         """Combine all items in one task. They must fit in `TASK_BYTES`."""
         keyed: Parts[tuple[int, Any]] = self.map(lambda item: (0, item))
         return keyed.shuffle(1, lambda _, items: combine(list(items)))
+
+
+def pooling_home(task: int, items: Iterator[T], size: Callable[[T], int], least: int) -> Iterator[tuple[int, T]]:
+    """A task's items, each with the task to pool it in. With 1/8 of `least`, that is the first of its run of 8.
+
+    Each task decides alone, so no pass is needed to measure the others.
+    """
+    first: list[T] = []
+    total = 0
+    while total < least and (more := list(itertools.islice(items, 1))):
+        first, total = first + more, total + size(more[0])
+    run = 1 << max(0, (least // max(total, 1)).bit_length() - 1)
+    return ((task - task % run, item) for item in itertools.chain(first, items))
 
 
 def pieces_of(batch: R, rows: np.ndarray, n_rows: int) -> Iterator[R]:

@@ -17,7 +17,7 @@ from pyspark import RDD, AccumulatorParam, StorageLevel, TaskContext
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
-from textcat_spark.core.parts import Parts
+from textcat_spark.core.parts import Parts, pooling_home
 from textcat_spark.engine import internals
 from textcat_spark.engine.session import session
 
@@ -111,6 +111,12 @@ class SparkParts(Parts[T]):
 
     def zip(self, other: Parts[U]) -> Parts[tuple[T, U]]:
         return SparkParts(internals.zipped(self.rdd, rdd_of(other)))
+
+    def pooled(self, size: Callable[[T], int], least: int) -> Parts[T]:
+        if self.partitions <= 1:
+            return self
+        sent = self.rdd.mapPartitionsWithIndex(lambda task, items: pooling_home(task, iter(items), size, least))
+        return SparkParts(internals.shuffled(sent, self.partitions))
 
     def against(self, other: Parts[U], pair: Callable[[T, U], V], merge: Callable[[V, V], V]) -> Parts[tuple[T, V]]:
         def merged(pairs: Iterable[tuple[tuple[int, T], U]]) -> Iterator[tuple[T, V]]:
