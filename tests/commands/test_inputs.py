@@ -86,7 +86,7 @@ def test_two_common_spellings_stop_the_job(spark, tmp_path):
 
 
 def test_classes_that_no_test_document_measures_are_named(spark, trained, tmp_path):
-    run = evaluate(trained, frame(spark, [row for row in corpus() if row[1] == "bee"]), tmp_path / "run")
+    run = evaluate(trained, frame(spark, [row for row in corpus(seed=3) if row[1] == "bee"]), tmp_path / "run")
     assert run.manifest["notes"] == [
         "These classes have no test document, so no score or gate measures them: ant, cat."
     ]

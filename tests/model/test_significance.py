@@ -9,7 +9,7 @@ def test_the_paired_test_and_the_interval_equal_scipys(wins, losses):
     oracle = binomtest(wins, wins + losses)
     assert paired_p_value(wins, losses) == pytest.approx(oracle.pvalue)
     interval = wilson_interval(wins / (wins + losses), wins + losses)
-    assert interval.tolist() == pytest.approx(list(oracle.proportion_ci(method="wilson")), abs=1e-9)
+    assert interval == pytest.approx(list(oracle.proportion_ci(method="wilson")), abs=1e-9)
 
 
 def test_models_that_never_differ_show_no_difference():

@@ -42,7 +42,7 @@ class TermSelector(_Columns, Estimator, HasLabelCol):
         with Work() as work:
             text, training = read_training(work, documents, settings, may_add_ngrams=False)
             learner = count_for_learning(training, settings, work)
-            vocabulary = reduce_selection(work, learner, select_terms(learner.selector, settings), settings).vocabulary
+            vocabulary = reduce_selection(work, learner, select_terms(learner, settings), settings).vocabulary
         model = TermSelectorModel(inputCol=self.getInputCol(), outputCol=self.getOutputCol())
         model._recipe, model._terms = text.recipe, vocabulary.terms
         model._weights = Weights.fit(vocabulary.frequencies, int(learner.classes.sizes.sum()), settings)

@@ -74,8 +74,8 @@ def intervals(confusion: Confusion, independent: float) -> dict[str, list[float]
     variance, macro = sizes @ (slopes / len(labels)) ** 2 * total / independent, found["macro_f1"]
     worth = min(independent, macro * (1 - macro) / variance) if variance > 1e-18 else independent
     return {
-        "accuracy": wilson_interval(found["accuracy"], independent).tolist(),
-        "macro_f1": wilson_interval(macro, worth).tolist(),
+        "accuracy": wilson_interval(found["accuracy"], independent),
+        "macro_f1": wilson_interval(macro, worth),
     }
 
 

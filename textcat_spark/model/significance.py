@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-LEVEL = 0.05  # of every test, on both sides together; intervals hold 95%
+LEVEL = 0.05  # of every test and interval
 
 
 def paired_p_value(wins: int, losses: int) -> float:
@@ -11,8 +11,8 @@ def paired_p_value(wins: int, losses: int) -> float:
     return min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5))) if wins != losses else 1.0
 
 
-def wilson_interval(share: np.ndarray | float, size: np.ndarray | float, level: float = LEVEL) -> np.ndarray:
+def wilson_interval(share: float, size: float) -> list[float]:
     """The lowest and highest true shares that `share` of `size` independent documents leaves plausible."""
-    pull = special.ndtri(level / 2) ** 2 / size
+    pull = special.ndtri(LEVEL / 2) ** 2 / size
     reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return np.clip(np.array([share + pull / 2 - reach, share + pull / 2 + reach]) / (1 + pull), 0, 1)
+    return np.clip(np.array([share + pull / 2 - reach, share + pull / 2 + reach]) / (1 + pull), 0, 1).tolist()

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from textcat_spark.classifiers.calibration import Calibration
-from textcat_spark.model.significance import wilson_interval
+from textcat_spark.model.significance import LEVEL
 
-_DOUBT = 0.32  # a margin of one standard error
+# A weak prior on the intercept and the slope: that the probabilities are right as they stand.
+_AS_CALIBRATED, _PULL = np.array([0.0, 1.0]), np.diag([1.0, 4.0])
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,31 @@ class Thresholds:
 
 
 def _lowest(confidence: np.ndarray, right: np.ndarray, precision: float) -> float | None:
-    """For one class's predictions, surest first."""
+    """For one class's predictions, surest first. Both their own precision and a smoothed one must be enough."""
     accepted = np.arange(1, len(right) + 1)
-    at_least = wilson_interval(right.cumsum() / accepted, accepted, _DOUBT)[0]
     can_stop = np.diff(confidence, append=-1) != 0  # equal probabilities are accepted together
-    return min(confidence[can_stop & (at_least >= precision)].tolist(), default=None)
+    fits = can_stop & (right.cumsum() / accepted >= precision) & (accepted >= precision / (1 - precision))
+    if fits.any():
+        fits &= _smoothed_floor(confidence, right) >= precision
+    return min(confidence[fits].tolist(), default=None)
+
+
+def _smoothed_floor(confidence: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """A lower bound on the precision of the first 1, 2, … predictions, by a logistic fit of being right.
+
+    It draws on all the class's predictions, so it needs a smaller margin than counting the accepted ones would.
+    """
+    from scipy.optimize import minimize  # slow to import, and prediction does not need it
+
+    features = np.column_stack([np.ones(len(right)), special.logit(confidence.clip(1e-9, 1 - 1e-9))])
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        odds, shift = features @ weights, weights - _AS_CALIBRATED
+        value = np.logaddexp(0, odds).sum() - odds @ right + shift @ _PULL @ shift / 2
+        return value, features.T @ (special.expit(odds) - right) + _PULL @ shift
+
+    chances = special.expit(features @ minimize(loss, _AS_CALIBRATED, jac=True, method="L-BFGS-B").x)
+    slopes = features * (chances * (1 - chances))[:, None]
+    covariance, sums = np.linalg.inv(features.T @ slopes + _PULL), slopes.cumsum(axis=0)
+    errors = np.sqrt((sums @ covariance * sums).sum(axis=1))
+    return (chances.cumsum() - special.ndtri(1 - LEVEL) * errors) / np.arange(1, len(right) + 1)
