@@ -25,6 +25,14 @@ RIVALS = {"default": ["sklearn-nb", "stock-mllib"], "linear": ["linear-svc", "fa
 CALIBRATION_BINS = 10
 
 
+def split_folder(name: str, roots: list[Path], work: Path) -> Path:
+    """Where a corpus's training and test documents are, and the results on them."""
+    folder = work / "accuracy" / name
+    if not (folder / "test.parquet").exists():
+        write_split(name, roots, folder)
+    return folder
+
+
 def write_split(name: str, roots: list[Path], folder: Path) -> None:
     if name in corpora.PUBLISHED_SPLITS:
         parts = corpora.published_split(name, roots)
@@ -53,13 +61,13 @@ def run_peer(peer: str, folder: Path) -> dict:
 
 def run_product(variant: str, folder: Path) -> dict:
     run, train, test = (str(folder / name) for name in (variant, "train.parquet", "test.parquet"))
-    textcat_spark.train([train], run, test=[test], overwrite=True, **PRODUCT[variant])
+    chosen = textcat_spark.train([train], run, test=[test], overwrite=True, **PRODUCT[variant]).manifest["chosen"]
     made = pq.read_table(Path(run, "predictions")).to_pandas()
     truth = pq.read_table(test, columns=["id", "label"]).to_pandas()
     # The peers answer for every test document, so one that the product rejected counts as a mistake.
     predicted = truth["id"].astype(str).map(made.set_index(made["id"].astype(str))["prediction"]).fillna("")
     error = calibration_error(made["probability"], made["prediction"] == made["label"])
-    return scores(truth["label"], predicted) | {"calibration error": f"{error:.3f}"}
+    return scores(truth["label"], predicted) | {"calibration error": f"{error:.3f}", "chosen": chosen}
 
 
 def calibration_error(probability: np.ndarray, right: np.ndarray) -> float:
@@ -88,9 +96,7 @@ def main() -> None:
     args = options.parse_args()
     rows = []
     for name in args.only:
-        folder = args.work / "accuracy" / name
-        if not (folder / "test.parquet").exists():
-            write_split(name, args.corpora, folder)
+        folder = split_folder(name, args.corpora, args.work)
         for model in args.models:
             run = partial(run_product if model in PRODUCT else run_peer, model, folder)
             result = kept(folder / f"{model}.json", run, args.again)
@@ -100,6 +106,9 @@ def main() -> None:
     accuracy = {m: np.array([row["accuracy"] for row in rows if row["model"] == m]) for m in args.models}
     if compared := margins(accuracy, args.only):
         print_table(compared)
+    if {"default", "sklearn-nb", "linear-svc"} <= accuracy.keys():
+        ours, svm = ((accuracy[model] - accuracy["sklearn-nb"]).sum() for model in ("default", "linear-svc"))
+        print(f"The default closes {ours / svm:.0%} of the gap from sklearn-nb to linear-svc.")
 
 
 if __name__ == "__main__":
