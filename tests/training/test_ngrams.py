@@ -25,14 +25,13 @@ def records(by_order, pieces=(300, 300)):
 
 @pytest.mark.parametrize("by_order", [True, False])
 def test_long_documents_get_ngrams_where_they_help(by_order):
-    assert ngrams.ngrams_help(records(by_order), PLAIN, TrainSettings(), 0) is by_order
+    assert ngrams.ngrams_help(records(by_order), PLAIN, TrainSettings(), 0, 1e9) is by_order
 
 
 @pytest.mark.parametrize("pieces", [(300, 300), (590, 5, 5)])
-def test_only_the_whole_size_decides_whether_they_are_tried(monkeypatch, pieces):
+def test_only_the_whole_size_decides_whether_they_are_tried(pieces):
     for limit, expected in ((300_000, None), (500_000, True)):
-        monkeypatch.setattr(ngrams, "LARGE_BYTES", limit)
-        assert ngrams.ngrams_help(records(True, pieces), PLAIN, TrainSettings(), 0) is expected
+        assert ngrams.ngrams_help(records(True, pieces), PLAIN, TrainSettings(), 0, limit) is expected
 
 
 def test_the_sample_is_bounded_and_ignores_partitioning(monkeypatch):

@@ -14,7 +14,7 @@ from textcat_spark.storage.decoding import read_text
 from textcat_spark.storage.locations import Location
 from textcat_spark.text.block import prepare
 from textcat_spark.text.recipe import Recipe
-from textcat_spark.training.ngrams import ngrams_help
+from textcat_spark.training.ngrams import LARGE_BYTES, ngrams_help
 from textcat_spark.training.space import Space
 
 
@@ -77,12 +77,15 @@ def text_of_siblings(given: TextChoice, settings: TextSettings, output: Location
     return given
 
 
-def try_ngrams(text: TextChoice, sources: Sources, settings: TrainSettings) -> TextChoice:
+def try_ngrams(
+    text: TextChoice, sources: Sources, settings: TrainSettings, long_bytes: float = LARGE_BYTES
+) -> TextChoice:
     """Only on raw text, and where the user left both them and some other setting open."""
     is_fixed = settings.ngrams is not None or settings.vocabulary or settings.min_score is not None
     if is_fixed or sources.all_runs or not sources.corpus or not Space(settings, 2).open_settings:
         return text
-    helps = ngrams_help(sources.corpus.documents, text.recipe, settings, 0 if sources.test else settings.test_fraction)
+    hold_out = 0 if sources.test else settings.test_fraction
+    helps = ngrams_help(sources.corpus.documents, text.recipe, settings, hold_out, long_bytes)
     return text if helps is None else TextChoice(replace(text.recipe, ngrams=helps), {"ngrams": helps}, True)
 
 

@@ -53,13 +53,13 @@ class _TextSample:
 
 
 def ngrams_help(
-    records: Parts[pa.RecordBatch], recipe: Recipe, settings: TrainSettings, hold_out: float
+    records: Parts[pa.RecordBatch], recipe: Recipe, settings: TrainSettings, hold_out: float, long_bytes: float
 ) -> bool | None:
-    """None where they are not tried, as on a large corpus of long documents, where they cost most and gain least."""
-    sample = _draw(records, hold_out, settings.seed, 1.2 * LARGE_BYTES / max(records.partitions, 1))
-    if not sample.is_whole and not sample.is_long_and_over(LARGE_BYTES):  # the partitions were uneven
+    """None where they are not tried, as on over `long_bytes` of long documents, where they cost most and gain least."""
+    sample = _draw(records, hold_out, settings.seed, 1.2 * long_bytes / max(records.partitions, 1))
+    if not sample.is_whole and not sample.is_long_and_over(long_bytes):  # the partitions were uneven
         sample = _draw(records, hold_out, settings.seed, math.inf)
-    if sample.is_long_and_over(LARGE_BYTES) or sample.rows is None or len(sample.rows) < _MIN_DOCUMENTS:
+    if sample.is_long_and_over(long_bytes) or sample.rows is None or len(sample.rows) < _MIN_DOCUMENTS:
         return None
     texts, labels = sample.rows["text"].combine_chunks(), sample.rows.select(["label"])
     n_classes = len(labels["label"].unique())
