@@ -11,7 +11,7 @@ if [ "${1:-}" = --with-python ]; then
 fi
 archive=${1:-$ROOT/dist/textcat-env.tar.gz}
 [[ $# -le 1 && $archive == *.tar.gz ]] || die "Usage: scripts/pack.sh [--with-python] [ARCHIVE.tar.gz]"
-python=$ROOT/.venv/bin/python
+python=$VENV/bin/python
 [ -x "$python" ] || die "Run scripts/setup.sh first."
 version=$("$python" -c 'import sys; print("%d.%d" % sys.version_info[:2])')
 
@@ -21,9 +21,7 @@ mkdir -p "$work/env/bin" "$work/source" "$(dirname "$archive")"
 
 needs="python$version on their PATH"
 if $with_python; then
-    conda=$(command -v micromamba || command -v mamba || command -v conda) ||
-        die "--with-python needs micromamba, mamba or conda."
-    quietly "$conda" create --yes --prefix "$work/env/python" --override-channels --channel conda-forge "python=$version"
+    from_conda_forge "$work/env/python" "python=$version" || die "--with-python needs micromamba, mamba or conda."
     needs="no Python"
 fi
 
@@ -36,10 +34,17 @@ with open(sys.argv[1], "rb") as file:
 PYTHON
 # The driver and the executors exchange pickled arrays, so their versions must agree.
 "$python" -m pip list --format=freeze --exclude-editable >"$work/versions.txt"
-quietly "$python" -m pip install --target "$work/env/packages" -r "$work/requirements.txt" -c "$work/versions.txt"
+quietly "$python" -m pip install --target "$work/env/packages" --no-compile -r "$work/requirements.txt" -c "$work/versions.txt"
 # From a copy, because setuptools would also pack whatever an earlier build left in build/.
 cp -R "$ROOT"/{pyproject.toml,README.md,textcat_spark} "$work/source"
 quietly "$python" -m pip install --target "$work/env/packages" --no-deps "$work/source"
+# Every node unpacks the archive, and these libraries' own tests and headers are half of its files.
+find "$work/env/packages"/{numba,pandas,pyarrow,scipy} -name tests -type d -prune -exec rm -rf {} +
+rm -rf "$work/env/packages/pyarrow/include"
+# Nodes cannot write bytecode there. A file that does not compile is one that is never imported.
+"$python" -m compileall -qq "$work/env/packages" || true
+# PYTHONPATH alone would skip the .pth file by which setuptools gives Spark 3.5 its distutils on Python 3.12.
+echo 'import os, site; site.addsitedir(os.path.dirname(__file__))' >"$work/env/packages/sitecustomize.py"
 
 # A virtual environment's bin/python is a link to this machine's interpreter, and dead on any other.
 cat >"$work/env/bin/python" <<LAUNCHER

@@ -1,1 +1,1 @@
-"""Failure drills. Run each from the repository root: python -m scripts.drills.NAME CORPUS."""
+"""Drills against real servers. Run each from the repository root: python -m scripts.drills.NAME --help."""

@@ -1,20 +1,20 @@
-"""The driver is killed at 20 points of an --overwrite run. Each time predict works, and so does the retry.
+"""The driver is killed at many points of an --overwrite run. Each time predict works, and so does the retry.
 
-A small corpus will do. To save time, each killed job is also the retry of the one before. After a kill in
-publication, and so at the end, the retry runs to completion.
+To save time, each killed job is also the retry of the one before, and only the last runs to its end.
 """
 
-import json
-import subprocess
+import os
+import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
-from scripts.drills.harness import COMMAND, Job, argument_parser, scratch
-from textcat_spark import open_run
+from scripts.drills.processes import Job
+from scripts.drills.servers import ROOT, STORES, Servers, argument_parser, servers_for
+from textcat_spark import load_model, open_run
 from textcat_spark.runs.claims import MANIFEST
+from textcat_spark.storage.locations import Location, locate
 
-TIMED_KILLS, TRIES = 15, 5
+TRIES = 5
 SETTINGS = ["--method", "chi", "--top-k", "500", "--weighting", "tf", "--nb-type", "multinomial", "--no-ngrams"]
 # Each job uses the smoothing that the published model lacks, so an answer tells which model gave it.
 SMOOTHINGS = (1.0, 0.1)
@@ -22,99 +22,101 @@ TEXT = "球队在比赛中获胜，公司股价上涨。"
 
 
 class Drill:
-    def __init__(self, corpus: str, work: Path) -> None:
-        self.corpus, self.work, self.output = corpus, work, work / "run"
+    def __init__(self, servers: Servers, store: str | None, environment: dict[str, str]) -> None:
+        self.log, self.environment = servers.work / "train.log", environment
+        self.output = locate(f"{servers.home(store)}/run")
+        self.step = 0.004 if store else 0.0002  # seconds: shorter than any state of publication
         self.answers: dict[float, str] = {}
-        self.kills = 0
         for smoothing in SMOOTHINGS:
             started = time.monotonic()
             with self.start(smoothing) as job:
                 job.finish()
             self.duration = time.monotonic() - started
             self.answers[smoothing] = self.answer()
-        assert len(set(self.answers.values())) == 2, "The two models cannot be told apart on this corpus."
+        assert len(set(self.answers.values())) == 2, "The two models cannot be told apart."
 
     def start(self, smoothing: float | None = None) -> Job:
         smoothing = smoothing or next(other for other in SMOOTHINGS if other != self.smoothing())
-        arguments = [self.corpus, "--output", self.output, "--overwrite", *SETTINGS, "--smoothing", str(smoothing)]
-        # A killed Spark leaves its scratch files behind.
-        return Job([*COMMAND, "train", *arguments], self.work / "train.log", {"SPARK_LOCAL_DIRS": str(self.work)})
+        command = [sys.executable, "-m", "textcat_spark", "train", (ROOT / "sample/news.tsv").as_uri(), *SETTINGS]
+        command += ["--output", self.output.uri, "--overwrite", "--smoothing", str(smoothing)]
+        return Job(command, self.log, self.environment)
 
     def smoothing(self) -> float:
-        return open_run(self.output).manifest["settings"]["smoothing"]
+        return open_run(self.output.uri).manifest["settings"]["smoothing"]
 
     def answer(self) -> str:
-        verdict = json.loads(subprocess.check_output([*COMMAND, "predict", self.output, "--text", TEXT]))
+        (verdict,) = load_model(self.output.uri).predict([TEXT])
         return f"{verdict['prediction']} {verdict['probability']:.9f}"
 
-    def published(self) -> bool:
-        return (self.output / MANIFEST).exists()
+    def has(self, name: str) -> bool:
+        return (self.output / name).exists()
 
-    def staged(self, name: str = "") -> set[Path]:
-        return {folder for folder in self.output.glob("_staging-*") if (folder / name).exists()}
+    def staged(self, name: str) -> set[Location]:
+        return {entry.location for entry in self.output.entries("_staging-") if (entry.location / name).exists()}
 
-    def kill_when(self, point: str, condition: Callable[[], object], check: Callable[[], object] | None = None) -> bool:
-        """False if the job outran the kill, or if `check` says that it had moved on when it died."""
+    def kill_when(self, point: str, wait: Callable[[Job], bool]) -> bool:
+        """False if the job outran the kill."""
         old = self.smoothing()
         with self.start() as job:
-            killed = job.reaches(condition, pause=0.0002 if check else 0.02)
-        landed = killed and (check is None or bool(check()))
+            killed = wait(job)
         now = self.smoothing()
         assert self.answer() == self.answers[now], f"After a kill {point}, predict gave neither model's answer."
-        if landed:
-            self.kills += 1
-            print(
-                f"{self.kills:2}. killed {point}: predict used the {'old' if now == old else 'new'} model", flush=True
-            )
-        return landed
+        if killed:
+            print(f"  killed {point}: predict used the {'old' if now == old else 'new'} model", flush=True)
+        return killed
 
     def kill_at(self, share: float) -> None:
-        while True:
-            started = time.monotonic()
-            deadline = started + share * self.duration
-            if self.kill_when(f"at {share:.0%} of a run", lambda end=deadline: time.monotonic() > end):
-                return
+        def wait(job: Job) -> bool:
+            deadline = time.monotonic() + share * self.duration
+            return job.reaches(lambda: time.monotonic() > deadline)
+
+        while not self.kill_when(f"at {share:.0%} of a run", wait):
             self.duration *= 0.85  # this job was quicker than the one that was timed
 
     def kill_in_publication(self, point: str, state: Callable[[], object]) -> None:
-        # These states last for milliseconds, so a kill counts only if the dead job's folder still shows it.
-        for _ in range(TRIES):
-            landed = self.kill_when(point, state, check=state)
-            if self.staged():
-                self.retry()
-            if landed:
-                return
-        raise AssertionError(f"No kill landed {point} in {TRIES} tries.")
+        def wait(job: Job) -> bool:
+            return job.reaches(lambda: " INFO write: " in job.log, pause=0.002) and job.steps_to(state, self.step)
+
+        assert any(self.kill_when(point, wait) for _ in range(TRIES)), f"No kill landed {point} in {TRIES} tries."
 
     def retry(self) -> None:
         old = self.smoothing()
         with self.start() as job:
             job.finish()
         assert self.smoothing() != old and self.answer() == self.answers[self.smoothing()]
-        left = [path.name for path in self.output.glob("_*") if not path.name.endswith(open_run(self.output).run_id)]
-        assert self.published() and not left, f"The retry left {left}."
-        print("    the retry succeeded, and left nothing behind", flush=True)
+        names = [entry.location.name for entry in self.output.entries("_")]
+        left = [name for name in names if not name.endswith(open_run(self.output.uri).run_id)]
+        assert self.has(MANIFEST) and not left and not self.staged(""), f"The retry left {names}."
+        print("  the retry succeeded, and left nothing behind", flush=True)
+
+    def run(self, timed_kills: int) -> None:
+        for step in range(1, timed_kills + 1):
+            self.kill_at(step / (timed_kills + 1))
+        states = {
+            "before the new run has a manifest": lambda: self.staged("metrics.json") and not self.staged(MANIFEST),
+            "once the new run is staged": lambda: self.staged(MANIFEST),
+            "once the old manifest is gone": lambda: not self.has(MANIFEST),
+            "with the old model deleted": lambda: not self.has("model"),
+            # counts/ is deleted before vocabulary/, and also copied before it.
+            "with the new tables partly in place": lambda: not self.has("vocabulary") and self.has("counts"),
+        }
+        for point, state in states.items():
+            self.kill_in_publication(point, state)
+        self.retry()
 
 
 def main() -> None:
-    corpus = argument_parser(__doc__).parse_args().corpus
-    with scratch() as work:
-        drill = Drill(corpus, work)
-        for step in range(1, TIMED_KILLS + 1):
-            drill.kill_at(step / (TIMED_KILLS + 1))
-        drill.retry()
-
-        model, counts, vocabulary = (drill.output / name for name in ("model", "counts", "vocabulary"))
-        states = {
-            "before the new run has a manifest": lambda: drill.staged("metrics.json") and not drill.staged(MANIFEST),
-            "once the new run is staged": lambda: drill.staged(MANIFEST),
-            "once the old manifest is gone": lambda: not drill.published(),
-            "with the old model deleted": lambda: not model.exists(),
-            # counts/ is deleted before vocabulary/, and also copied before it.
-            "with the new tables partly copied": lambda: not vocabulary.exists() and counts.exists(),
-        }
-        for point, state in states.items():
-            drill.kill_in_publication(point, state)
+    parser = argument_parser(__doc__, ["disk", *STORES])
+    parser.add_argument("--timed-kills", type=int, default=15, help="Spread over the job, beside five in publication.")
+    options = parser.parse_args()
+    with servers_for(options, STORES.keys() & options.on) as servers:
+        # A killed Spark leaves its scratch files behind. The site's own settings are for jobs on YARN.
+        os.environ |= servers.environment | {"SPARK_LOCAL_DIRS": str(servers.work)}
+        os.environ.pop("SPARK_CONF_DIR", None)
+        environment = dict(os.environ)
+        for name in options.on:
+            Drill(servers, name if name in STORES else None, environment).run(options.timed_kills)
+            print(f"{name}: passed", flush=True)
 
 
 if __name__ == "__main__":

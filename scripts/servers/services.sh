@@ -108,10 +108,17 @@ yarn.nodemanager.resource-monitor.interval-ms 1000
 yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage 99
 yarn.nodemanager.localizer.cache.target-size-mb 2048
 yarn.nodemanager.localizer.cache.cleanup.interval-ms 30000
-yarn.nodemanager.admin-env SPARK_LOCAL_IP=$HOST,AWS_EC2_METADATA_DISABLED=true,MALLOC_ARENA_MAX=4
+yarn.nodemanager.user-home-dir $state/data
+yarn.nodemanager.env-whitelist JAVA_HOME,HADOOP_CONF_DIR,PATH,LANG,XDG_CACHE_HOME,SPARK_LOCAL_IP,AWS_EC2_METADATA_DISABLED
 END
-    # As on a cluster that has Spark installed, so that no job uploads Spark itself.
-    spark_defaults <<<"spark.yarn.jars local:$SPARK_HOME/jars/*"
+    # Spark is installed on the nodes, so no job uploads it. The jobs are short, and their JVMs share one machine.
+    spark_defaults <<END
+spark.yarn.jars local:$SPARK_HOME/jars/*
+spark.ui.enabled false
+spark.driver.defaultJavaOptions -XX:TieredStopAtLevel=1
+spark.executor.defaultJavaOptions -XX:TieredStopAtLevel=1
+spark.yarn.am.extraJavaOptions -XX:TieredStopAtLevel=1
+END
     JAVA_HOME=$("$java" -XshowSettings:properties -version 2>&1 | sed -n 's/ *java.home = //p')
     export JAVA_HOME
     hadoop_server resourcemanager yarn.server.resourcemanager.ResourceManager
