@@ -54,6 +54,7 @@ with DAG(
     train = job(
         "train",
         *(f"{DATA}/counts", "--output", f"{DATA}/models/{DAY}"),
+        *("--refit", "--baseline", f"{DATA}/models"),
         *("--min-macro-f1", "{{ var.value.get('textcat_min_macro_f1', 0.8) }}"),
         *("--keep-runs", "{{ var.value.get('textcat_keep_runs', 14) }}"),
     )
