@@ -99,8 +99,12 @@ def test_an_equal_model_passes_and_may_replace_its_baseline(spark, trained, tmp_
 def test_a_baseline_that_cannot_be_used_is_refused(spark, trained, tmp_path):
     with pytest.raises(UserError, match="does not exist"):
         train(SAMPLE, tmp_path / "models" / "today", baseline=tmp_path / "modles")
+    counted = count(SAMPLE, tmp_path / "counts" / "today")
+    for no_parent_of_models in (tmp_path / "counts", SAMPLE):
+        with pytest.raises(UserError, match="holds no complete run"):
+            train(SAMPLE, tmp_path / "run", baseline=no_parent_of_models)
     with pytest.raises(UserError, match="other text settings than the count runs"):
-        train(count(SAMPLE, tmp_path / "counted"), tmp_path / "run", baseline=trained)
+        train(counted, tmp_path / "run", baseline=trained)
 
 
 def test_a_run_without_hashes_says_that_it_may_be_flattered(spark, tmp_path):

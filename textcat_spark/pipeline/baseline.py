@@ -18,26 +18,36 @@ from textcat_spark.pipeline.job import Job
 from textcat_spark.pipeline.labelling import training_texts
 from textcat_spark.pipeline.sources import Sources, segment
 from textcat_spark.runs.claims import claims_in, is_attempt
+from textcat_spark.runs.history import siblings
 from textcat_spark.runs.model_files import Trained
 from textcat_spark.runs.trained import open_trained
-from textcat_spark.storage.locations import locate
+from textcat_spark.storage.locations import Location, locate
 from textcat_spark.text.block import Block, text_hashes
 from textcat_spark.text.recipe import Recipe
 
 
 def open_baseline(job: Job, path: str | None, measured: Trained | None = None) -> Trained | None:
-    """None on a schedule's first night. Any other path that does not exist is a mistake, and must not pass."""
+    """None on a schedule's first night. Any other path without a model is a mistake, and must not pass."""
     if path is None:
         return None
     place = locate(path)
-    is_to_come = place in (job.output, job.output.parent) and (not place.exists() or is_attempt(claims_in(place)))
+    is_ours = place in (job.output, job.output.parent)
     try:
-        if not is_to_come:
+        if not is_ours or (place.exists() and not is_attempt(claims_in(place))):
             return open_trained(job, path, other_than=measured.run_id if measured else None)
     except NoGoodRun:
-        pass
+        if not (is_ours or _is_for_models(place)):
+            raise
     job.note(f"{place} holds no model yet, so --baseline passes.")
     return None
+
+
+def _is_for_models(place: Location) -> bool:
+    """Whether it is an empty folder, or one that training jobs have written under."""
+    return place.is_folder() and (
+        all(entry.location.name[0] in "._" for entry in place.entries())
+        or any(each.command == "train" for each in siblings(place))
+    )
 
 
 def check_readable(baseline: Trained | None, sources: Sources, recipe: Recipe) -> None:
