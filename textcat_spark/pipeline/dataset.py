@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from textcat_spark.core.parts import Parts
 from textcat_spark.core.work import Work
 from textcat_spark.corpus import Spellings, check_labels, check_rejects, resolve_labels
+from textcat_spark.corpus.labels import mapped
 from textcat_spark.counts.census import Census, RecordCounts, usable
 from textcat_spark.counts.copies import Texts, count_copies
 from textcat_spark.engine.rdd import beside
@@ -155,9 +156,6 @@ def _check_rejects(sides: list[Dataset], max_rejected: float) -> None:
 
 def _relabelled(block: Block, spellings: Spellings) -> Block:
     labels, reasons = (block.documents[name].cast(pa.string()) for name in ("label", "reason"))
-
-    def mapped(values: dict[str, str]) -> pa.ChunkedArray:
-        return pa.array(values.values(), pa.string()).take(pc.index_in(labels, pa.array(values, pa.string())))
-
-    documents = block.documents.drop_columns(["label", "reason"]).append_column("label", mapped(spellings.classes))
-    return replace(block, documents=documents.append_column("reason", pc.coalesce(reasons, mapped(spellings.rejected))))
+    classes, dropped = mapped(labels, spellings.classes), mapped(labels, spellings.rejected)
+    documents = block.documents.drop_columns(["label", "reason"]).append_column("label", classes)
+    return replace(block, documents=documents.append_column("reason", pc.coalesce(reasons, dropped)))
