@@ -16,9 +16,9 @@ from textcat_spark.text.block import Block
 from textcat_spark.text.ngrams import CHARACTER_MARK
 
 SIMILARITY = 0.85  # texts so alike are to be linked
-LEAST_ESTIMATE = 0.77  # two standard errors below that; a lower one chains texts that have little in common
+LEAST_ESTIMATE = 0.75  # nearly three standard errors below that; a lower one chains texts that have little in common
 HASHES = 128
-BANDS, HASHES_PER_BAND = 8, 5  # texts of similarity 0.85 meet 99 times in 100
+BANDS, HASHES_PER_BAND = 10, 5  # texts of similarity 0.85 meet 997 times in 1,000
 NEIGHBOURS = 32  # of the texts that it meets, each is compared with so many, which keeps the work linear
 
 _MAX_DIFFERENCES = int(HASHES * (1 - LEAST_ESTIMATE) * 3 / 4)  # two bits agree by chance a quarter of the time
