@@ -1,7 +1,6 @@
 """audit: flipped labels beside cleanlab, near-copies beside brute force, and time and memory beside train."""
 
 import json
-import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -116,8 +115,7 @@ def large(name: str, args: Namespace, command: str, copies: int) -> dict:
         }
         paths.append(args.work / "inputs" / f"{name}-copies.parquet")
         pq.write_table(pa.table(table), paths[1], row_group_size=100_000)
-    measured = ours(command, args.work / "large", *paths)
-    shutil.rmtree(args.work / "large")
+    measured = ours(command, args.work / "large" / f"{name}-{command}-{copies}", *paths)
     return {"seconds": measured.seconds, "peak GB": measured.peak_gb}
 
 
@@ -125,23 +123,23 @@ def main() -> None:
     options = corpora.parser(__doc__)
     options.add_argument("--checks", nargs="+", choices=["labels", "copies", "large"], default=["labels", "copies"])
     options.add_argument("--only", nargs="+", help="corpora, or for `large`, inputs")
-    options.add_argument("--tools", nargs="+", help="the rows whose names start so")
+    options.add_argument("--tools", nargs="+", help="only these rows")
     options.add_argument("--seed", type=int, default=0)
     args = options.parse_args()
     checks = {
-        "labels": {"audit": our_labels} | {f"cleanlab, C={cost}": partial(peer_labels, cost=cost) for cost in COSTS},
+        "labels": {"audit": our_labels} | {f"cleanlab-{cost}": partial(peer_labels, cost=cost) for cost in COSTS},
         "copies": {"audit": near_copies},
         "large": {
             "train": partial(large, command="train", copies=0),
             "audit": partial(large, command="audit", copies=0),
-            "with copies, audit": partial(large, command="audit", copies=COPIES),
+            "audit-with-copies": partial(large, command="audit", copies=COPIES),
         },
     }
     for check in args.checks:
         rows = []
         for name in args.only or (["chinese-1gb"] if check == "large" else CORPORA):
             for tool, case in checks[check].items():
-                if tool.startswith(tuple(args.tools or [""])):
+                if tool in (args.tools or [tool]):
                     file = args.work / "audit" / f"{check}-{name}-{tool}-{args.seed}.json"
                     rows.append({"input": name, "tool": tool} | kept(file, partial(case, name, args), args.again))
         print_table(rows, 1)

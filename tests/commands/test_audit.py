@@ -4,7 +4,7 @@ import random
 import re
 
 import pytest
-from samples import SEGMENTED, frame, parquet, table
+from samples import ROOT, SEGMENTED, frame, parquet, table
 
 import textcat_spark
 from textcat_spark.auditing import judges
@@ -98,11 +98,19 @@ def test_reposts_of_arbitrary_labels_flatter_the_hold_out(spark, tmp_path):
 def test_count_runs_a_sample_and_sparks_sort_give_the_same_groups(audited, spark, tmp_path, monkeypatch):
     monkeypatch.setattr(ordered, "ROWS_FOR_THE_DRIVER", 5)
     monkeypatch.setattr(judges, "SAMPLE_DOCUMENTS", 300)
+    monkeypatch.setattr(judges, "MAX_LINEAR_CLASSES", 2)
     counted = textcat_spark.count(frame(spark, planted(), 3), tmp_path / "counts", **SEGMENTED)
     run = audit(counted, tmp_path / "run")
     assert list(groups(run).items()) == list(groups(audited).items())
     assert run.metrics["sample"]["documents"] < 350 and not run.metrics["sample"]["is_whole"]
     assert {row["id"] for row in table(run, "suspects")[:16]} == {*FLIPPED, "other"}
+
+
+def test_the_manual_has_the_real_columns(audited):
+    sections = (ROOT / "docs" / "audit.md").read_text("utf-8").split("\n## ")
+    for name in ("suspects", "duplicates", "markers"):
+        section = next(each for each in sections if f"\n`{name}/` " in each)
+        assert re.findall(r"^\| `(\w+)` \| (\S+) \|", section, re.M) == audited.table(name).dtypes
 
 
 def test_a_corpus_too_small_to_judge(spark, tmp_path):

@@ -14,10 +14,11 @@ import pyarrow.compute as pc
 import xxhash
 
 from textcat_spark.auditing.documents import described, distinct
-from textcat_spark.auditing.judges import fold_numbers
+from textcat_spark.auditing.judges import HOLD_OUT
 from textcat_spark.core.arrays import mix, positions, run_bounds
 from textcat_spark.core.parts import Parts
 from textcat_spark.text.block import Block
+from textcat_spark.training.splits import held_out
 
 DUPLICATES = pa.schema(
     dict.fromkeys(["group", "source", "id", "label"], pa.string())
@@ -100,7 +101,7 @@ def _describe(rows: np.ndarray, seed: int) -> tuple[pa.Table, Counter[str]]:
     bounds, documents = run_bounds(rows["group"]), rows["documents"].astype(np.int64)
     starts_label = np.zeros(len(rows), np.int32)
     starts_label[run_bounds(rows["group"], rows["label"])[:-1]] = 1
-    labels, is_test = _over_runs(np.add, starts_label, bounds), fold_numbers(rows["text"], seed) == 0
+    labels, is_test = _over_runs(np.add, starts_label, bounds), held_out(rows["text"], HOLD_OUT, seed)
     leaked = is_test & _over_runs(np.logical_or, ~is_test, bounds)
     totals = {
         "groups": len(bounds) - 1,

@@ -25,33 +25,37 @@ from textcat_spark.text.block import Block
 from textcat_spark.training.learner import Learner, fit_settings
 from textcat_spark.training.splits import held_out, sample
 
-FOLDS = 5
+HOLD_OUT = 0.2  # as `train` holds out by default. It is the first fold
+FOLDS, FOLDS_WHERE_SMALL = 5, 9
+SMALL_ENTRIES = 2_000_000  # so few are quick to fit, and each document left out is missed
 SAMPLE_DOCUMENTS, SAMPLE_ENTRIES = 200_000, 8_000_000
 MIN_EXAMPLES = 3  # a model that had fewer of a class cannot judge its documents
 # Each with its say. The penalty is high because some labels are wrong, and naive Bayes helps on short texts.
 PANEL: list[tuple[type[Classifier], dict[str, float], float]] = [
-    (Linear, {"regularisation": 3}, 2 / 3),
+    (Linear, {"regularisation": 10}, 2 / 3),
     (NaiveBayes, {"smoothing": 0.03}, 1 / 3),
 ]
+MAX_LINEAR_CLASSES = 256  # with more, naive Bayes judges alone: the linear model takes a fit for each class
 _MAX_TERMS, _MIN_TERMS, _WEIGHTS = 200_000, 4000, 2_000_000  # the last is terms × classes
 _CALIBRATED_PER_FOLD = 2000
+_FITS_AT_ONCE = 4  # each has a copy of its documents
 
 
 @dataclass(frozen=True)
 class Judges:
-    models: list[list[Model]]  # by fold, then as in PANEL; all have the same classes, terms and weights
+    models: list[list[Model]]  # by fold, then by member of the panel; all have the same classes, terms and weights
+    says: np.ndarray  # of the members; they add up to 1
     examples: np.ndarray  # folds × classes: the documents that the fold's models learnt from
 
     def probabilities(self, fold: int, vectors: sparse.csr_array) -> np.ndarray:
         """A weighted geometric mean."""
         opinions = (model.calibration(model.classifier.scores(vectors)) for model in self.models[fold])
-        logs = sum(say * np.log(opinion + 1e-300) for (*_, say), opinion in zip(PANEL, opinions, strict=True))
+        logs = sum(say * np.log(opinion + 1e-300) for say, opinion in zip(self.says, opinions, strict=True))
         return softmax(logs, axis=1)
 
 
-def fold_numbers(hashes: np.ndarray, seed: int) -> np.ndarray:
-    """Fold 0 is what `train` holds out by default."""
-    return np.sum([~held_out(hashes, fold / FOLDS, seed) for fold in range(1, FOLDS)], axis=0)
+def fold_numbers(hashes: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
+    return np.sum([~held_out(hashes, bound, seed) for bound in np.linspace(HOLD_OUT, 1, n_folds)[:-1]], axis=0)
 
 
 def sample_share(census: Census) -> float:
@@ -69,22 +73,26 @@ def fit_judges(learner: Learner, seed: int) -> Judges | None:
     """None if there is too little to learn from. The terms are chosen by frequency, so no label leaks through them."""
     n_classes = len(learner.classes)
     vocabulary = learner.selector.choose("df", min(max(_WEIGHTS // n_classes, _MIN_TERMS), _MAX_TERMS))
-    settings = [fit_settings(kind, FitSettings(weighting="tfidf"), **tried) for kind, tried, _ in PANEL]
+    kinds, tried, says = zip(*(PANEL if n_classes <= MAX_LINEAR_CLASSES else PANEL[1:]), strict=True)
+    settings = [
+        fit_settings(kind, FitSettings(weighting="tfidf"), **own) for kind, own in zip(kinds, tried, strict=True)
+    ]
     weights, data = learner.weighted(vocabulary, settings[0])
     [examples] = data.parts.collect()
-    folds = fold_numbers(examples.hashes, seed)
-    sizes = np.array([np.bincount(examples.labels[folds != fold], minlength=n_classes) for fold in range(FOLDS)])
+    n_folds = FOLDS_WHERE_SMALL if examples.vectors.nnz <= SMALL_ENTRIES else FOLDS
+    folds = fold_numbers(examples.hashes, n_folds, seed)
+    sizes = np.array([np.bincount(examples.labels[folds != fold], minlength=n_classes) for fold in range(n_folds)])
     if not len(vocabulary) or (np.count_nonzero(sizes, axis=1) < 2).any():
         return None
 
     def fit(fold: int) -> list[Classifier]:
         known = examples.take(np.flatnonzero(folds != fold))
         part = replace(data, parts=LocalParts([known]), class_sizes=sizes[fold], n_entries=known.vectors.nnz)
-        return [kind.fit(part, own) for (kind, *_), own in zip(PANEL, settings, strict=True)]
+        return [_halved(kind.fit(part, own)) for kind, own in zip(kinds, settings, strict=True)]
 
-    with ThreadPoolExecutor(min(FOLDS, os.cpu_count() or 1)) as pool:
-        fitted = list(pool.map(fit, range(FOLDS)))
-    unseen = [examples.take(np.flatnonzero(folds == fold)[:_CALIBRATED_PER_FOLD]) for fold in range(FOLDS)]
+    with ThreadPoolExecutor(min(_FITS_AT_ONCE, os.cpu_count() or 1)) as pool:
+        fitted = list(pool.map(fit, range(n_folds)))
+    unseen = [examples.take(np.flatnonzero(folds == fold)[:_CALIBRATED_PER_FOLD]) for fold in range(n_folds)]
     calibrations = [
         Calibration.fit(
             [(each.scores(own.vectors), own.labels) for each, own in zip(member, unseen, strict=True) if own]
@@ -95,4 +103,9 @@ def fit_judges(learner: Learner, seed: int) -> Judges | None:
         [Model(learner.classes, vocabulary.terms, weights, *pair) for pair in zip(own, calibrations, strict=True)]
         for own in fitted
     ]
-    return Judges(models, sizes)
+    return Judges(models, np.divide(says, sum(says)), sizes)
+
+
+def _halved(classifier: Classifier) -> Classifier:
+    """In single precision, as every task gets every fold's models."""
+    return replace(classifier, **{name: array.astype(np.float32) for name, array in classifier.arrays().items()})

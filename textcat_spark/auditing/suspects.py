@@ -31,7 +31,8 @@ class Opinion:
 
 
 def judge(block: Block, judges: Judges | None, seed: int) -> Opinion:
-    folds, right, judged = fold_numbers(block.chosen_hashes, seed), np.zeros(len(block), bool), 0
+    folds = fold_numbers(block.chosen_hashes, len(judges.models) if judges else FOLDS, seed)
+    right, judged = np.zeros(len(block), bool), 0
     tables = [SUSPECTS.empty_table()]
     for fold, rows, documents, vectors, labels in _by_fold(block, folds, judges) if judges else ():
         assert judges
@@ -54,7 +55,7 @@ def _by_fold(
     model, start = judges.models[0][0], 0
     labels = block.class_numbers(model.classes.labels)
     for documents, vectors in model.queries(block):
-        for fold in range(FOLDS):
+        for fold in range(len(judges.models)):
             if len(own := np.flatnonzero(folds[start : start + len(documents)] == fold)):
                 yield fold, start + own, documents.take(own), vectors[own], labels[start + own]
         start += len(documents)

@@ -47,7 +47,9 @@ def audit(data: Inputs, output: Path, *, config: Config = None, **options: Any) 
             text, seed = given_text(settings), settings.seed
             sources = open_sources(job, inputs, settings)
             text = inherit_text(text, settings, sources.runs)
-            text = try_ngrams(text, sources, TrainSettings.parse({"ngrams": settings.ngrams, "seed": seed}))
+            text = try_ngrams(
+                text, sources, TrainSettings.parse({"ngrams": settings.ngrams, "seed": seed}), long_bytes=0
+            )
             dataset = read_dataset(job, sources, text.recipe, settings, quote_all=True)
             blocks, size = dataset.training.blocks, dataset.census.documents
             classes, ngrams = Classes.of(dataset.census.class_sizes), text.recipe.ngrams
