@@ -42,7 +42,7 @@ def test_hives_transactions_are_refused(tmp_path):
 
 
 def test_folders_that_only_share_a_name_with_a_log_are_read(tmp_path):
-    files = ["a.parquet", "metadata/a.metadata.json", "snapshot/1.txt"]
+    files = ["a.parquet", "delta_20270101_20270102/a.csv", "metadata/a.metadata.json", "snapshot/1.txt"]
     make(tmp_path, dict.fromkeys(files, "x"))
     assert names(tmp_path) == files
 

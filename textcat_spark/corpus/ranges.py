@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import IO, Any
 
 from textcat_spark.corpus.records import MAX_ROW_BYTES
-from textcat_spark.corpus.rows import ROW_END, Dialect, RowBlock
+from textcat_spark.corpus.rows import ROW_END, Dialect, RowBlock, occurrences
 from textcat_spark.errors import UserError
 from textcat_spark.storage.decoding import Decoder
 from textcat_spark.storage.files import reading
@@ -70,7 +70,7 @@ class _Slice:
 
     def _counted(self, data: bytes) -> bytes:
         self._left -= len(data)
-        self.line_ends += data.count(b"\n")
+        self.line_ends += occurrences(data, b"\n")
         return data
 
 
@@ -136,6 +136,6 @@ def _whole_rows(lines: Lines, stream: Any) -> tuple[int, int]:
     """How many rows end in the stream, and how many lines they take."""
     rows = inner_line_ends = 0
     for block in lines.blocks(stream, more_follows=True):
-        rows += block.data.count(ROW_END) + 1
-        inner_line_ends += block.data.count(b"\n")
+        rows += occurrences(block.data, ROW_END) + 1
+        inner_line_ends += occurrences(block.data, b"\n")
     return rows, rows + inner_line_ends

@@ -21,6 +21,11 @@ Row = list[str]
 CELL_END, ROW_END, _GAP = b"\xff", b"\xfe", b"\xfd"
 
 
+def occurrences(data: bytes, byte: bytes) -> int:
+    """Faster than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+
+
 class RowBlock(NamedTuple):
     first_row: int  # counted from 1
     data: bytes  # rows with ROW_END between them
@@ -72,7 +77,7 @@ class Dialect:
             rows, end, marked = (marked + more).rpartition(ROW_END)
             if end:
                 yield RowBlock(row, rows)
-                row += rows.count(ROW_END) + 1
+                row += occurrences(rows, ROW_END) + 1
             if len(marked) + len(unread) > MAX_ROW_BYTES:
                 raise UserError(f"row {row:,} is over {MAX_ROW_BYTES >> 20} MB. Check --format.")
         if not more_follows and (unread := unread.rstrip(b"\x1a")):  # the end-of-file mark of DOS tools
@@ -82,7 +87,7 @@ class Dialect:
 
     def escaping(self, lines: bytes) -> "Dialect":
         """With the way of escaping quotes that suits these lines. The first escaped quote may come anywhere."""
-        if not self.quotes or (not self.backslashes and b'\\"' not in lines):
+        if not self.quotes or not (self.backslashes or (b"\\" in lines and b'\\"' in lines)):
             return self
         strays = self.stray_quotes(lines)
         other = replace(self, backslashes=not self.backslashes)

@@ -18,7 +18,7 @@ LOGS = {
     "Paimon": ("snapshot", r"snapshot-\d+"),
 }
 INNER_LOGS = {kind: re.compile(rf"(^|/){re.escape(folder)}/{name}$") for kind, (folder, name) in LOGS.items()}
-HIVE_TRANSACTION = re.compile(r"/((delete_)?delta_\d{7,}_\d{7,}(_\d{4})?|base_\d{7,})(_v\d+)?/[^/]+$")
+HIVE_TRANSACTION = re.compile(r"/((delete_)?delta_\d{7,}|base)_\d{7,}(_\d{4})?(_v\d+)?/(bucket_\d{5}|\d{6}_\d)[^/]*$")
 TABLE_FILE = re.compile(r"\.(parquet|orc|avro)$")
 
 
