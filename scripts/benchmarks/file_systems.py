@@ -6,6 +6,7 @@ The targets are 1.3 times the local processor time, without the servers' own, an
 import json
 import sys
 from argparse import ArgumentParser
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pyarrow as pa
@@ -52,8 +53,9 @@ def build(corpus: Path, path: Path) -> None:
 
 def upload(path: Path, target: Location) -> None:
     if not target.exists():
-        for file in sorted(path.iterdir()) if path.is_dir() else [path]:
-            (target.parent / "draft" / file.name).write(file.read_bytes())
+        with ThreadPoolExecutor(16) as pool:  # HDFS takes up to half a second to close a file
+            files = path.iterdir() if path.is_dir() else [path]
+            list(pool.map(lambda file: (target.parent / "draft" / file.name).write(file.read_bytes()), files))
         (target.parent / "draft" if path.is_dir() else target.parent / "draft" / path.name).move(target)
 
 

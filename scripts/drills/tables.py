@@ -1,6 +1,7 @@
 """Hive, Iceberg and Delta tables must give their live rows by name, one day with --where, and no rows by path."""
 
 import argparse
+import re
 import uuid
 
 import textcat_spark
@@ -30,7 +31,7 @@ def check(kind: str, folder: Location) -> None:
         assert counted(name, folder, format="table", where=f"dt = '{DAY}'") == 100
         if kind != "hive":
             top = spark.sql(f"DESCRIBE EXTENDED {name}").where("col_name = 'Location'").first()["data_type"]
-            part = next(e.location for e in locate(top).walk() if f"dt={DAY}/" in e.location.path)
+            part = next(e.location for e in locate(top).walk() if re.search(rf"dt={DAY}/.*parquet$", e.location.path))
             for path in (top, str(part.parent), str(part), f"{part.parent.parent}/*/*.parquet"):
                 try:
                     raise AssertionError(f"{path} gave {counted(path, folder)} rows")
