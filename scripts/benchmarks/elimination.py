@@ -1,4 +1,4 @@
-"""rfe beside the count scores and scikit-learn's RFE, on the accuracy benchmark's splits and the same words."""
+"""rfe beside the count scores and scikit-learn's RFE, on the accuracy benchmark's splits and the same terms."""
 
 import time
 from contextlib import ExitStack
@@ -40,9 +40,9 @@ def scikit_rfe(vectors: sparse.csr_matrix, labels: np.ndarray) -> dict[int, np.n
     return found
 
 
-def run(folder: Path) -> dict:
+def run(folder: Path, ngrams: bool) -> dict:
     tables = (pq.read_table(folder / f"{part}.parquet").to_pydict() for part in ("train", "test"))
-    train, test = (segmented(table["label"], table["text"]) for table in tables)
+    train, test = (segmented(table["label"], table["text"], ngrams=ngrams) for table in tables)
     learner = count_for_learning(Labelled(LocalParts([train]), Census.of(train)), ThresholdSettings(), ExitStack())
     pool = learner.selector.choose("ig", RANKED_TERMS)
     counts, test_counts = (sparse.csr_matrix(block.vectors(pool.terms), dtype=float) for block in (train, test))
@@ -73,10 +73,14 @@ def run(folder: Path) -> dict:
 
 
 def main() -> None:
-    args, results = corpora.parser(__doc__).parse_args(), {}
+    options = corpora.parser(__doc__)
+    options.add_argument("--ngrams", action="store_true")
+    args, results = options.parse_args(), {}
     for name in corpora.NAMES:
         folder = split_folder(name, args.corpora, args.work)
-        results[name] = kept(folder / "elimination.json", partial(run, folder), args.again)
+        results[name] = kept(
+            folder / f"elimination{'-ngrams' * args.ngrams}.json", partial(run, folder, args.ngrams), args.again
+        )
     rows = []
     for terms in results[corpora.NAMES[0]]["accuracy"]:
         figures = {name: result["accuracy"][terms] for name, result in results.items()}

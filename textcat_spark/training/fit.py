@@ -18,7 +18,7 @@ from textcat_spark.selection.vocabulary import Selector, Vocabulary
 from textcat_spark.settings import SelectionSettings, TrainSettings
 from textcat_spark.training.learner import Labelled, Learner, count_for_learning
 from textcat_spark.training.mllib_fit import fit_with_mllib
-from textcat_spark.training.space import WEIGHTS_TRIED, Space
+from textcat_spark.training.space import Space
 from textcat_spark.training.tuning import Tuning, sample_share, tune
 
 
@@ -77,7 +77,7 @@ def choose_model(work: Work, documents: Labelled, settings: TrainSettings, given
         learner = counting.result()
     with work.stage("select"):
         selection = fixed or _select_as_tuned(learner, settings, tuning)
-    if space.chooses_size and len(selection.vocabulary) == WEIGHTS_TRIED // len(learner.classes):
+    if space.chooses_size and len(selection.vocabulary) == space.every_term:
         work.note(
             f"To bound the memory that {len(learner.classes):,} classes take, no more than {selection.top_k:,} terms"
             " were tried. A larger --top-k may be more accurate."

@@ -31,7 +31,7 @@ class Trial:
     reduced: bool
     classifier: type[Classifier]
     settings: FitSettings
-    min_df: int | None = None  # in place of the experiment's
+    min_df: int | None = None  # in place of the experiment's, and with no largest size
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,11 @@ class Fold:
         learner, terms = self.learner(min_df), self._experiment.fixed_terms
         if terms is not None:
             return learner.selector.look_up(terms, np.zeros(len(terms)))
-        return learner.choose(method, self._experiment.largest_k)
+        return learner.choose(method, self.candidates(min_df) if min_df else self._experiment.largest_k)
+
+    def candidates(self, min_df: int | None) -> int:
+        terms = self._experiment.fixed_terms
+        return sum(self.learner(min_df).selector.candidates.map(len).collect()) if terms is None else len(terms)
 
     def _new_vocabulary(self, method: str, top_k: int, reduced: bool, min_df: int | None) -> Vocabulary:
         selected = self.ranking(method, min_df).head(top_k)

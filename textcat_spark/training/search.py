@@ -17,6 +17,8 @@ U = TypeVar("U")
 
 # On a large corpus these take as long as the rest of the job, so they must gain this much quality.
 PRICE_OF_A_PASS, PRICE_OF_A_RANKING = 0.001, 0.005
+PRICE_OF_FEWER_TERMS = 0.002  # on a sample, which has a use for fewer than the whole corpus has
+NEARLY_ALL = 0.9
 _SIZES = [round(digits * 10**power) for power in range(7) for digits in (1, 1.5, 2, 3, 5, 7)]  # for --max-loss
 
 
@@ -46,11 +48,15 @@ def side_by_side(pool: ThreadPoolExecutor, function: Callable[[T], U], items: Se
 
 
 class Search:
-    def __init__(self, folds: list[Fold], pool: ThreadPoolExecutor, is_large: bool) -> None:
-        self._folds, self._pool, self._is_large = folds, pool, is_large
+    def __init__(
+        self, space: Space, folds: list[Fold], pool: ThreadPoolExecutor, is_sample: bool, is_large: bool
+    ) -> None:
+        self._folds, self._pool, self._is_sample, self._is_large = folds, pool, is_sample, is_large
+        self._space, self._largest = space, max(space.values["top_k"])
         self._results: dict[Trial, Result] = {}
 
-    def run(self, space: Space) -> Result:
+    def run(self) -> Result:
+        space = self._space
         found: list[tuple[Result, Space]] = []
         for branch in space.branches():
             if not found or self._merit(found[0][0])[0] < 1 - PRICE_OF_A_PASS * self._is_large:  # else it cannot win
@@ -83,21 +89,24 @@ class Search:
 
     def _price(self, point: Point) -> float:
         price = PRICE_OF_A_PASS * point.get("reweight", 0) + PRICE_OF_A_RANKING * (point["method"] in RANKINGS)
-        return price * self._is_large
+        return price * self._is_large + PRICE_OF_FEWER_TERMS * (self._is_sample and point["top_k"] < self._largest)
 
     def _merit(self, result: Result) -> tuple[float, bool]:
         # Of equals, plain counts win: with idf, a rare term can outweigh one that marks the class.
         return result.quality - self._price(result.point), result.point["weighting"] in PLAIN_WEIGHTINGS
 
     def _measure(self, space: Space, point: Point) -> Result:
-        first, min_df = space.start["method"], space.trial(point).min_df
-        candidates = max(side_by_side(self._pool, lambda fold: len(fold.ranking(first, min_df)), self._folds))
-        largest = max(space.values["top_k"])
-        if candidates < largest and point["top_k"] >= candidates:  # every method then has all the candidates
-            return replace(
-                self._validate(space, point | {"method": first, "top_k": largest}, candidates), method=point["method"]
-            )
-        return self._validate(space, point, point["top_k"])
+        """A cut among the rarest terms keeps only those of some classes, and would not fall there in the final fit.
+
+        So a size that holds nearly all the candidates stands for all, as does any size with single-document terms.
+        """
+        min_df = space.trial(point).min_df
+        candidates = max(fold.candidates(min_df) for fold in self._folds)
+        if not space.chooses_size or not (min_df or point["top_k"] >= NEARLY_ALL * candidates):
+            return self._validate(space, point, min(point["top_k"], candidates))
+        size = max(space.values["top_k"]) if self._is_large else space.every_term
+        whole = self._validate(space, point | {"method": space.start["method"], "top_k": size}, min(size, candidates))
+        return replace(whole, method=point["method"])
 
     def _validate(self, space: Space, point: Point, terms: int) -> Result:
         trial = space.trial(point)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from textcat_spark.classifiers import find_classifier
 from textcat_spark.selection.methods import RANKINGS, check_method
+from textcat_spark.selection.vocabulary import MAX_TERMS
 from textcat_spark.settings import TrainSettings
 from textcat_spark.training.folds import Trial
 from textcat_spark.training.learner import fit_settings
@@ -46,6 +47,7 @@ class Space:
         given = {name: [value] for name in offered if (value := getattr(settings, name)) is not None}
         self.values: dict[str, Sequence[Any]] = offered | given | {"min_df": [settings.min_df]}
         self.chooses_size = "top_k" not in given and not (fixed_size or settings.reduce)
+        self.every_term = min(WEIGHTS_TRIED // n_classes, MAX_TERMS)  # the size that stands for all the candidates
         if self.open_settings == ["reweight"]:  # settings pasted from before this one existed stay fixed
             self.values["reweight"] = [0]
         if self.chooses_size and "min_df" not in settings.model_fields_set and settings.max_loss is None:
@@ -74,7 +76,7 @@ class Space:
     def with_size(self, top_k: int) -> Self:
         fixed = copy.copy(self)
         fixed.settings = self.settings.model_copy(update={"max_loss": None})
-        fixed.values = self.values | {"top_k": [top_k]}
+        fixed.values, fixed.chooses_size = self.values | {"top_k": [top_k]}, False
         return fixed
 
     def branches(self) -> list[Self]:
@@ -95,10 +97,10 @@ class Space:
     def steps(self) -> list[list[str]]:
         """The groups of settings that are varied together, in order."""
         if self.is_reweighted:
-            return [["min_df"], ["method", "top_k"], ["weighting", "smoothing"], ["nb_type"], ["reweight"]]
+            return [["method", "top_k"], ["min_df"], ["weighting", "smoothing"], ["nb_type"], ["reweight"]]
         model = [name for name in self.classifier.choices if name != "reweight"]
         first, second = ([name for name in model if name != left_out] for left_out in ("smoothing", "weighting"))
-        return [first, second, ["min_df"], ["method", "top_k"], second]
+        return [first, second, ["method", "top_k"], ["min_df"], second]
 
     def around(self, point: Point, names: list[str]) -> Iterator[Point]:
         for values in itertools.product(*(self.values[name] for name in names)):

@@ -25,7 +25,7 @@ from textcat_spark.model.thresholds import Thresholds
 from textcat_spark.selection.methods import RANKINGS
 from textcat_spark.text.block import Block
 from textcat_spark.training.folds import CountedFolds, Experiment, Fold, Trial, in_folds, open_fold
-from textcat_spark.training.search import Result, Search, side_by_side
+from textcat_spark.training.search import NEARLY_ALL, Result, Search, side_by_side
 from textcat_spark.training.space import Space
 from textcat_spark.training.splits import sample, stratified_folds
 
@@ -38,6 +38,7 @@ VALIDATED_TO_CHOOSE, VALIDATED_TO_CALIBRATE = 10_000, 800
 _VALIDATED_SCORES = 20_000_000  # documents × classes
 _FOLDS_OF_A_SAMPLE = 2
 MANY_CLASSES = 150
+_WEIGHTS_OF_EVERY_TERM = 10_000_000  # the most with which --min-df 1 is tried
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,9 @@ class _Validation:
     def search(self, space: Space) -> Result:
         if len(self._classes) > MANY_CLASSES:
             space = self._with_settled_model(space)
-        return Search(self._folds_for(VALIDATED_TO_CHOOSE), self._pool, self._is_large).run(space)
+        if len(self._corpus.terms) > min(3 * max(space.values["top_k"]), _WEIGHTS_OF_EVERY_TERM // len(self._classes)):
+            space = space.narrowed(min_df=space.values["min_df"][:1])
+        return Search(space, self._folds_for(VALIDATED_TO_CHOOSE), self._pool, self._share < 1, self._is_large).run()
 
     def score(self, trial: Trial, documents: int | None) -> list[Scored]:
         folds = side_by_side(self._pool, lambda fold: fold.validate(trial), self._folds_for(documents))
@@ -159,7 +162,8 @@ def _sampled(
     corpus = Block.merge(blocks.map(lambda block: sample(block, classes, share, seed).labels_only()).collect())
     min_df = max(min(settings.min_df, 2), round(settings.min_df * share))
     thresholds = settings.model_copy(update={"min_df": min_df})
-    experiment = Experiment(thresholds, settings, max(space.values["top_k"]), {}, fixed_terms=fixed_terms)
+    largest = math.ceil(max(space.values["top_k"]) / NEARLY_ALL)
+    experiment = Experiment(thresholds, settings, largest, {}, fixed_terms=fixed_terms)
     # The folds fill the cores, and BLAS threads would only spin against them.
     with threadpool_limits(1), ExitStack() as caches:
         validation = _Validation(corpus, experiment, seed, share, census.entries > LARGE_ENTRIES, caches)
