@@ -137,7 +137,8 @@ def test_labels_stay_text(spark, tmp_path, capsys):
     forged = 'bee\x1b[2J\x9b\u202e\nelif "x" > 0: cat'
     rows = [(name, forged if label == "bee" else label, text) for name, label, text in corpus(signal=0.5)]
     data = parquet(tmp_path / "data.parquet", rows)
-    tests = parquet(tmp_path / "tests.parquet", [(name, f"{label}\x1b]0;\n!", text) for name, label, text in rows])
+    unseen = [(name, f"{label}\x1b]0;\n!", f"{text} new") for name, label, text in rows]
+    tests = parquet(tmp_path / "tests.parquet", unseen)
     options = ["--classifier", "c45", "--top-k", "30", "--weighting", "tf"]
     assert main(["train", str(data), "--test", str(tests), "-o", str(tmp_path / "run"), *options]) == 0
     assert main(["predict", str(tmp_path / "run"), "--text", "bee1 bee2 bee3"]) == 0

@@ -18,7 +18,8 @@ class Predictor:
     """A trained model in this process. Only loading one from a remote file system needs Spark."""
 
     def __init__(self, trained: Trained) -> None:
-        self.run_id, self._recipe, self._model = trained.run_id, trained.recipe, trained.model
+        self.run, self.run_id = trained.run, trained.run_id  # no run for a model alone
+        self._recipe, self._model = trained.recipe, trained.model
 
     def predict(
         self, texts: str | Sequence[str], top_n: int | None = None, explain: bool = False

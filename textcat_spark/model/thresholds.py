@@ -7,7 +7,6 @@ import numpy as np
 from scipy import special
 
 from textcat_spark.classifiers.calibration import Calibration
-from textcat_spark.model.significance import LEVEL
 
 # A weak prior on the intercept and the slope: that the probabilities are right as they stand.
 _AS_CALIBRATED, _PULL = np.array([0.0, 1.0]), np.diag([1.0, 4.0])
@@ -44,7 +43,7 @@ def _lowest(confidence: np.ndarray, right: np.ndarray, precision: float) -> floa
 
 
 def _smoothed_floor(confidence: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """A lower bound on the precision of the first 1, 2, … predictions, by a logistic fit of being right.
+    """The precision of the first 1, 2, … predictions by a logistic fit of being right, less its standard error.
 
     It draws on all the class's predictions, so it needs a smaller margin than counting the accepted ones would.
     """
@@ -61,4 +60,4 @@ def _smoothed_floor(confidence: np.ndarray, right: np.ndarray) -> np.ndarray:
     slopes = features * (chances * (1 - chances))[:, None]
     covariance, sums = np.linalg.inv(features.T @ slopes + _PULL), slopes.cumsum(axis=0)
     errors = np.sqrt((sums @ covariance * sums).sum(axis=1))
-    return (chances.cumsum() - special.ndtri(1 - LEVEL) * errors) / np.arange(1, len(right) + 1)
+    return (chances.cumsum() - errors) / np.arange(1, len(right) + 1)
