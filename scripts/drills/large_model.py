@@ -14,7 +14,7 @@ from scripts.drills.servers import PLACES, Servers, argument_parser, servers_for
 CLASSES, TERMS, WORDS = 100, 1_000_000, 100
 SETTINGS = [
     *("--segmenter", "whitespace", "--no-ngrams", "--min-df", "1", "--method", "chi", "--top-k", str(TERMS)),
-    *("--weighting", "tf", "--nb-type", "multinomial", "--smoothing", "0.1"),
+    *("--weighting", "tf", "--nb-type", "multinomial", "--smoothing", "0.1", "--test-fraction", "0.02"),
 ]
 CONTAINERS = {"driver": "ApplicationMaster", "executor": "CoarseGrainedExecutorBackend"}
 
@@ -50,18 +50,19 @@ def main() -> None:
     options = argument_parser(__doc__, ["yarn-cluster"]).parse_args()
     place, random = PLACES["yarn-cluster"], np.random.default_rng(0)
     with servers_for(options, services_of(options.on)) as servers:
-        write_documents(servers.work / "data/labelled.parquet", 20_000, random)
+        write_documents(servers.work / "data/labelled.parquet", 60_000, random)
         write_documents(servers.work / "data/new.parquet", 1_000, random)
         data = servers.upload(servers.work / "data", place.store, "data")
         model, output = f"{data}/model", f"{data}/predicted"
         labelled, new = f"{data}/labelled.parquet", f"{data}/new.parquet"
-        finish_measured(servers.submit(place, "train", labelled, "--test", new, "-o", model, *SETTINGS), servers)
+        finish_measured(servers.submit(place, "train", labelled, "-o", model, *SETTINGS), servers)
         finish_measured(servers.submit(place, "predict", model, new, "-o", output), servers)
         terms = len(pd.read_parquet(servers.download(f"{model}/model/features")))
         servers.fs("-test", "-s", f"{model}/model/mllib/data/part-00000.parquet")
         answers = pd.read_parquet(servers.download(f"{output}/predictions"))
         right = (answers["prediction"] == answers["label"]).sum()
-        assert (terms, len(answers), right) == (TERMS, 1_000, 1_000), (terms, len(answers), right)
+        assert TERMS - terms < 100, terms  # a few are in the hold-out alone
+        assert right == len(answers) == 1_000, (right, len(answers))
         print(f"{terms:,} terms × {CLASSES} classes: all {right:,} new documents were labelled rightly")
 
 
