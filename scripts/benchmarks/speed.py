@@ -55,8 +55,8 @@ QUICK_PEERS = ("fasttext", "scikit-learn")
 WORKLOADS = {
     "sample": Workload("sample", ("first-run", "no-flags", "earlier-release")),
     "chinese-200mb": Workload("chinese-200mb", (PRODUCT, *QUICK_PEERS)),
-    "english-1gb": Workload("english-1gb", (PRODUCT, "scikit-learn"), ("fasttext",)),
-    "titles-5m": Workload("titles-5m", (PRODUCT, "scikit-learn"), ("fasttext",)),
+    "english-1gb": Workload("english-1gb", (PRODUCT, *QUICK_PEERS)),
+    "titles-5m": Workload("titles-5m", (PRODUCT, *QUICK_PEERS)),
     "predict-1gb": Workload("chinese-1gb", (PRODUCT, "tuned-mllib"), predict=True),
     "chinese-1gb": Workload(
         "chinese-1gb",
@@ -79,6 +79,7 @@ TARGETS = [
     ("predict-1gb", "tuned-mllib", PRODUCT, "÷", "≥", 3.5),
     ("chinese-1gb", "ngrams", PRODUCT, "÷", "≤", 3),
     ("chinese-1gb", "spark-submit", PRODUCT, "÷", "≤", 1.15),
+    ("chinese-1gb", "fastest peer", "no-flags", "÷", "≥", 1),
     ("sample", "no-flags", "earlier-release", "÷", "≤", 0.7),
     ("sample", "first-run", "earlier-release", "−", "≤", 6),
 ]
