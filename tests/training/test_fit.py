@@ -29,7 +29,7 @@ def test_choosing_again_keeps_the_settings_and_selects_from_the_new_documents(sp
 
 def test_a_size_that_held_all_the_folds_candidates_holds_all_of_the_corpus(spark, monkeypatch):
     rows = [("", label, f"{label}{number // 2} w{number % 7} x{number}") for label in "ab" for number in range(200)]
-    monkeypatch.setattr(NaiveBayes, "sizes", (300, 1))  # a fold has about 265 candidates
+    monkeypatch.setattr(NaiveBayes, "sizes", (300, 290))  # a fold has about 265 candidates
     with Work() as work:
         choice = choose_model(work, labelled(rows), TrainSettings(min_df=2))
     assert len(choice.selection.vocabulary) == choice.selection.top_k == 407
