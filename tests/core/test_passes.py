@@ -63,7 +63,7 @@ def test_train(spark, tmp_path):
     with traffic(Block, spark) as seen:
         textcat_spark.train(frame(spark, corpus(800), PARTITIONS), tmp_path / "run", **SEGMENTED, **TEXTBOOK)
     assert seen.made.value == PARTITIONS
-    # The census, the sample for calibration, the term counts, the test documents, the copies.
-    assert seen.passes <= 5
-    # The term counts and the texts' hashes.
-    assert len(seen.pieces) == 2 and max(seen.pieces) <= ONE_REDUCE and seen.empty_pieces.value == 0
+    # The census with the outlines, the sample for calibration, the term counts, the test documents.
+    assert seen.passes <= 4
+    # The term counts, the copies, and the test texts' copies for the intervals.
+    assert len(seen.pieces) == 3 and max(seen.pieces) <= ONE_REDUCE and seen.empty_pieces.value == 0
