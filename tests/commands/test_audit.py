@@ -95,8 +95,8 @@ def test_reposts_of_arbitrary_labels_flatter_the_hold_out(spark, tmp_path):
     assert not any(row["excerpt"] for name in ("suspects", "duplicates") for row in table(run, name))
 
 
-def test_count_runs_a_sample_and_sparks_sort_give_the_same_groups(audited, spark, tmp_path, monkeypatch):
-    monkeypatch.setattr(ordered, "ROWS_FOR_THE_DRIVER", 5)
+def test_count_runs_a_sample_and_a_sort_in_buckets_give_the_same_groups(audited, spark, tmp_path, monkeypatch):
+    monkeypatch.setattr(ordered, "ROWS_AT_ONCE", 50)
     monkeypatch.setattr(judges, "SAMPLE_DOCUMENTS", 300)
     monkeypatch.setattr(judges, "MAX_LINEAR_CLASSES", 2)
     counted = textcat_spark.count(frame(spark, planted(), 3), tmp_path / "counts", **SEGMENTED)

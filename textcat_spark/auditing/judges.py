@@ -30,11 +30,7 @@ FOLDS, FOLDS_WHERE_SMALL = 5, 9
 SMALL_ENTRIES = 2_000_000  # so few are quick to fit, and each document left out is missed
 SAMPLE_DOCUMENTS, SAMPLE_ENTRIES = 200_000, 8_000_000
 MIN_EXAMPLES = 3  # a model that had fewer of a class cannot judge its documents
-# Each with its say. The penalty is high because some labels are wrong, and naive Bayes helps on short texts.
-PANEL: list[tuple[type[Classifier], dict[str, float], float]] = [
-    (Linear, {"regularisation": 10}, 2 / 3),
-    (NaiveBayes, {"smoothing": 0.03}, 1 / 3),
-]
+LONG_DOCUMENT_TERMS = 150
 MAX_LINEAR_CLASSES = 256  # with more, naive Bayes judges alone: the linear model takes a fit for each class
 _MAX_TERMS, _MIN_TERMS, _WEIGHTS = 200_000, 4000, 2_000_000  # the last is terms × classes
 _CALIBRATED_PER_FOLD = 2000
@@ -73,7 +69,9 @@ def fit_judges(learner: Learner, seed: int) -> Judges | None:
     """None if there is too little to learn from. The terms are chosen by frequency, so no label leaks through them."""
     n_classes = len(learner.classes)
     vocabulary = learner.selector.choose("df", min(max(_WEIGHTS // n_classes, _MIN_TERMS), _MAX_TERMS))
-    kinds, tried, says = zip(*(PANEL if n_classes <= MAX_LINEAR_CLASSES else PANEL[1:]), strict=True)
+    kinds, tried, says = zip(
+        *_panel(n_classes, vocabulary.frequencies.sum() / learner.classes.sizes.sum()), strict=True
+    )
     settings = [
         fit_settings(kind, FitSettings(weighting="tfidf"), **own) for kind, own in zip(kinds, tried, strict=True)
     ]
@@ -104,6 +102,13 @@ def fit_judges(learner: Learner, seed: int) -> Judges | None:
         for own in fitted
     ]
     return Judges(models, np.divide(says, sum(says)), sizes)
+
+
+def _panel(n_classes: int, terms_per_document: float) -> list[tuple[type[Classifier], dict[str, float], float]]:
+    """Each member with its settings and its say. Wrong labels call for a high penalty, the more so on short texts."""
+    linear = Linear, {"regularisation": 3.0 if terms_per_document > LONG_DOCUMENT_TERMS else 10.0}, 2.0
+    bayes = NaiveBayes, {"smoothing": 0.03}, 1.0
+    return [linear, bayes] if n_classes <= MAX_LINEAR_CLASSES else [bayes]
 
 
 def _halved(classifier: Classifier) -> Classifier:

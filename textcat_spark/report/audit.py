@@ -33,7 +33,7 @@ def _hold_out(test: dict[str, Any], is_whole: bool) -> str:
     without = test["accuracy_without"]
     if is_whole:
         gain = 100 * (test["accuracy"] - without)
-        return f"{leaked}; accuracy is {percent(without)} without them, and they add {gain:+.2f} points"
+        return f"{leaked}; accuracy is {percent(without)} without them, and they change it by {gain:+.2f} points"
     # Most of their near-copies were outside the sample, so the judges' own gain would understate it.
     gain = 100 * test["with_near_copy"] / test["documents"] * (1 - without)
     return f"{leaked}; accuracy is {percent(without)} without them, and they add at most {gain:.2f} points"
