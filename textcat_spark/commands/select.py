@@ -22,9 +22,9 @@ from textcat_spark.training.fit import select_terms
 from textcat_spark.training.learner import Learner, count_for_learning
 
 
-def select(data: Inputs, output: Path, *, config: Config = None, **options: Any) -> Run:
+def select(runs: Inputs, output: Path, *, config: Config = None, **options: Any) -> Run:
     """Score the terms of labelled documents or of count runs, and choose a vocabulary."""
-    settings, inputs = load_settings(SelectSettings, config, options), listed(data)
+    settings, inputs = load_settings(SelectSettings, config, options), listed(runs)
     check_method(settings.method)
     with Job("select", output, settings, [*inputs, settings.user_dict]) as job:
         source: Learner | Selector
