@@ -1,10 +1,8 @@
 """Hadoop's paths, on the driver and in tasks."""
 
-import gc
 import io
 import os
 import random
-from unittest.mock import Mock
 
 import pytest
 from py4j.java_gateway import GatewayParameters, JavaGateway
@@ -70,14 +68,3 @@ def test_an_executor_has_one_gateway_which_wants_its_secret(viewfs):
     assert ports() == [port]
     with pytest.raises(Py4JError):
         JavaGateway(gateway_parameters=GatewayParameters(port=port, auth_token="wrong")).entry_point.size()
-
-
-def test_the_garbage_collector_never_calls_java():
-    system = Mock()
-    cycle = [hadoop._Stream(system, "a")]
-    cycle.append(cycle)
-    del cycle
-    gc.collect()
-    system.open().close.assert_not_called()
-    hadoop._Stream(Mock(), "b").close()
-    system.open().close.assert_called_once()

@@ -2,7 +2,6 @@
 
 import errno
 import functools
-import gc
 import io
 import json
 import os
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from py4j.java_gateway import JavaGateway, is_instance_of
-from py4j.protocol import Py4JError, Py4JJavaError
+from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 
 from textcat_spark.engine.gateway import gateway, hadoop_configuration, java
@@ -187,28 +186,10 @@ def _receive(stream: Any, size: int) -> bytes:
         return scratch.read()
 
 
-class _Collector:
-    """The garbage collector may close a stream in the middle of another call to Java, which that would break."""
-
-    def __init__(self) -> None:
-        self.is_running = False
-        self.abandoned: list[Any] = []
-        gc.callbacks.append(lambda phase, _: setattr(self, "is_running", phase == "start"))
-
-    def close_abandoned(self) -> None:
-        with suppress(IndexError, Py4JError):  # another thread was quicker, or that JVM has gone
-            while self.abandoned:
-                self.abandoned.pop().close()
-
-
-_collector = _Collector()
-
-
 class _Stream(io.RawIOBase):
     """Fetches ever larger pieces while it is read in order, and little more than it is asked for otherwise."""
 
     def __init__(self, system: Any, path: Any) -> None:
-        _collector.close_abandoned()
         self._system, self._path, self._java = system, path, system.open(path)
         self._size: int | None = None  # once it is known
         self._piece, self._piece_start, self._position = memoryview(b""), 0, 0
@@ -239,11 +220,8 @@ class _Stream(io.RawIOBase):
 
     def close(self) -> None:
         if hasattr(self, "_java") and not self.closed:
-            if _collector.is_running:
-                _collector.abandoned.append(self._java)
-            else:
-                with java_errors_as_python():
-                    self._java.close()
+            with java_errors_as_python():
+                self._java.close()
         super().close()
 
     def _length(self) -> int:
