@@ -106,6 +106,9 @@ class InputSettings(Settings):
         None, "Text column, by name or number from 1. Several are joined."
     )
     label_column: str | int | None = option(None, "Label column, by name or number from 1.")
+    multi_label: bool = option(
+        False, "Documents may have several labels, or none. A model and a count run remember it."
+    )
     id_column: str | int | None = option(None, "Id column, by name or number from 1.")
     sheet: str | None = option(None, "Sheet of a workbook; needed only if several hold data.")
     where: str | None = option(
