@@ -1,6 +1,7 @@
 """The parser, built from the settings classes. Values stay strings: the settings check them."""
 
 import argparse
+import inspect
 import re
 from typing import Any, NoReturn, get_args
 
@@ -74,7 +75,7 @@ def _add_command(commands: Any, name: str) -> argparse.ArgumentParser:
 def groups(settings: type[Settings]) -> dict[str, dict[str, FieldInfo]]:
     """The fields under the titles of the classes that declare them."""
     owners = [owner for owner in settings.__mro__ if issubclass(owner, Settings)]
-    declared = {str(owner.__doc__): vars(owner).get("__annotations__", {}) for owner in owners}
+    declared = {str(owner.__doc__): inspect.get_annotations(owner) for owner in owners}
     found = {title: {key: settings.model_fields[key] for key in keys} for title, keys in declared.items()}
     return {title: fields for title, fields in found.items() if fields}
 
