@@ -105,9 +105,14 @@ class InputSettings(Settings):
     text_column: CommaList[str | int] | None = option(
         None, "Text column, by name or number from 1. Several are joined."
     )
-    label_column: str | int | None = option(None, "Label column, by name or number from 1.")
+    label_column: str | int | None = option(
+        None, "Label column, by name or number from 1. With --multi-label, A,B,C are 0/1 columns."
+    )
     multi_label: bool = option(
         False, "Documents may have several labels, or none. A model and a count run remember it."
+    )
+    label_separator: Repeatable[str] = option(
+        [], "With --multi-label, what joins the labels in a cell, or none; by default found. May be repeated."
     )
     id_column: str | int | None = option(None, "Id column, by name or number from 1.")
     sheet: str | None = option(None, "Sheet of a workbook; needed only if several hold data.")
@@ -122,6 +127,13 @@ class InputSettings(Settings):
         if separator is not None and (not separator or set(separator) & set('"\r\n')):
             raise ValueError("give one or more characters, other than quotes and line ends")
         return separator and {"tab": "\t", "space": " "}.get(separator.lower(), separator.replace("\\t", "\t"))
+
+    @field_validator("label_separator")
+    @classmethod
+    def _typed_label_separators(cls, separators: list[str]) -> list[str]:
+        if not all(separators):
+            raise ValueError("give one or more characters, or none")
+        return [{"tab": "\t", "space": " ", "newline": "\n"}.get(each, each) for each in separators]
 
     @field_validator("encoding")
     @classmethod

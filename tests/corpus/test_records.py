@@ -10,7 +10,7 @@ from textcat_spark.errors import UserError
 def test_rejects_fail_only_above_the_share():
     check_rejects(0, {}, 0.1)
     check_rejects(100, {"empty text": 10}, 0.1)
-    with pytest.raises(UserError, match=r"11 of 100 .*several labels: 10.*exactly one class.*--max-rejected"):
+    with pytest.raises(UserError, match=r"11 of 100 .*several labels: 10.*--multi-label.*--max-rejected"):
         check_rejects(100, {"empty text": 1, "several labels": 10}, 0.1)
 
 

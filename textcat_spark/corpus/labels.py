@@ -3,14 +3,16 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from textcat_spark.core.labels import Strings, joined, split
 from textcat_spark.core.wording import some
+from textcat_spark.corpus.label_cells import possible_items
 from textcat_spark.errors import UserError
 from textcat_spark.settings import MAX_CLASSES
 
@@ -18,7 +20,7 @@ NO_LABEL = "no label"
 SEVERAL_LABELS = "several labels"
 UNLABELLED = "unlabelled"
 ONLY_DOCUMENT = "only document of its class"
-ONE_LABEL_EACH = "Each document must have exactly one class: keep one label in each row"
+ONE_LABEL_EACH = "Give --multi-label, or keep one label in each row"
 
 NUMBER = re.compile(r"-?\d{1,18}(\.\d+([eE][+-]?\d\d?)?|[eE]\+\d\d?)")
 # What pandas, databases and spreadsheets write where there is no value.
@@ -58,6 +60,24 @@ def clean_label(label: str) -> str | None:
     return label.lower() if label in ("True", "TRUE", "False", "FALSE") else label
 
 
+def clean_labels(labels: pa.Array) -> pa.Array:
+    distinct = labels.dictionary_encode()
+    return pa.array(map(clean_label, distinct.dictionary.to_pylist()), pa.string()).take(distinct.indices)
+
+
+def clean_sets(sets: pa.Array) -> pa.Array:
+    """Null for a cell such as NULL, which does not say that there is no label but that none is known."""
+    tidy = each_label(sets, clean_labels)
+    is_blank = pc.match_substring_regex(sets, r"^[\s\x00]*$")
+    return pc.if_else(pc.and_not(pc.equal(tidy, ""), is_blank), None, tidy)
+
+
+def each_label(sets: Strings, change: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """With every label of every document changed. One that becomes null is dropped from its document."""
+    lists = split(sets)
+    return joined(pa.ListArray.from_arrays(lists.offsets, change(lists.values), mask=lists.is_null()))
+
+
 def listed_labels(label: str) -> list[str]:
     """The items of a list that Python or JSON wrote into a cell. Any other label is its own only item."""
     if not LIST.fullmatch(label):
@@ -67,7 +87,11 @@ def listed_labels(label: str) -> list[str]:
 
 
 def resolve_labels(
-    sizes: Mapping[str, int], model_classes: Collection[str] = (), *, drop_single: bool = True
+    sizes: Mapping[str, int],
+    model_classes: Collection[str] = (),
+    *,
+    drop_single: bool = True,
+    multi_label: bool = False,
 ) -> Spellings:
     """Settle the classes, given how many documents of the whole corpus have each label.
 
@@ -81,7 +105,7 @@ def resolve_labels(
         items = listed_labels(label)
         if len(items) > 1:
             rejected[label] = SEVERAL_LABELS
-        elif NOT_A_CLASS.fullmatch(label):
+        elif NOT_A_CLASS.fullmatch(label) and not multi_label:  # beside others, "unsupervised" is a subject
             rejected[label] = UNLABELLED
         elif not items or (TYPED_MISSING.fullmatch(_key(items[0])) and not (signed and _key(items[0]) == "-")):
             rejected[label] = NO_LABEL
@@ -116,9 +140,16 @@ def resolve_labels(
     return Spellings(classes, rejected, notes)
 
 
-def check_labels(class_sizes: Mapping[str, int]) -> None:
+def check_labels(class_sizes: Mapping[str, int], multi_label: bool = False, separator_given: bool = False) -> None:
     """Refuse labels that no classifier can be trained on."""
     documents, classes = sum(class_sizes.values()), len(class_sizes)
+    if multi_label and classes < 2:
+        found = f"only the label {next(iter(class_sizes))!r}" if classes else "no labels"
+        raise UserError(f"The input has {found}, and at least two are needed. Check the path and --label-column.")
+    lists = [] if multi_label and separator_given else _joined_classes(class_sizes)
+    if len(lists) >= 3:
+        advice = "Give --label-separator what joins them, or none" if multi_label else ONE_LABEL_EACH
+        raise UserError(f"Some rows have several labels, such as {lists[0]!r}. {advice}.")
     if documents == 0:
         raise UserError(
             "The input has no usable document: it is empty, or only a header. Check the path and the export."
@@ -132,40 +163,51 @@ def check_labels(class_sizes: Mapping[str, int]) -> None:
         raise UserError(
             f"The labels are nearly all different ({classes:,} in {documents:,} documents, such as "
             f"{next(iter(class_sizes))[:40]!r}), so this is the wrong column. Name another with --label-column."
+            + ("" if multi_label else if_several(class_sizes))
         )
     if classes > MAX_CLASSES:
         raise UserError(
             f"The input has {classes:,} classes, and the limit is {MAX_CLASSES:,}. "
             "Check --label-column, or merge the small classes."
         )
-    lists = [label for label in class_sizes if _lists_classes(label, class_sizes)]
-    if len(lists) >= 3:
-        raise UserError(f"Some rows have several labels, such as {lists[0]!r}. {ONE_LABEL_EACH}.")
+
+
+def if_several(cells: Collection[str]) -> str:
+    """A sentence for a refusal of cells that are nearly all different, if they are made of parts that are not."""
+    parts = {part for cell in cells for part in possible_items(cell)}
+    return " If each row has several labels, give --multi-label." if len(parts) < len(set(cells)) else ""
 
 
 def _nearly_all_different(class_sizes: Mapping[str, int]) -> bool:
     return 20 <= sum(class_sizes.values()) < len(class_sizes) / 0.9
 
 
-def _lists_classes(label: str, classes: Mapping[str, int]) -> bool:
-    parts = re.split(r"\s*[,;|，；、]\s*", label)
-    return len(parts) > 1 and all(part in classes for part in parts)
+def _joined_classes(classes: Collection[str]) -> list[str]:
+    """Those that are lists of other classes."""
+    parts = {label: possible_items(label) for label in classes}
+    alone = {items[0] for items in parts.values() if len(items) == 1}
+    return [label for label, items in parts.items() if len(items) > 1 and alone.issuperset(items)]
 
 
-def respelled(labels: pa.Array | pa.ChunkedArray, model_classes: Collection[str]) -> pa.Array | pa.ChunkedArray:
+def respelled(labels: Strings, model_classes: Collection[str], multi_label: bool = False) -> Strings:
     """Labels in a model's spelling, to stand beside its predictions. A missing label is null."""
     labels = labels.cast(pa.string())
-    given = dict.fromkeys(labels.unique().drop_null().to_pylist(), 1)
-    return mapped(labels, resolve_labels(given, model_classes, drop_single=False).classes)
+    given = dict.fromkeys(pc.list_flatten(split(labels.unique())).unique().to_pylist(), 1)
+    spellings = resolve_labels(given, model_classes, drop_single=False, multi_label=multi_label)
+    return mapped(labels, spellings.classes, multi_label)
 
 
-def renamed(labels: pa.Array, names: Sequence[str]) -> pa.Array:
+def renamed(labels: pa.Array, names: Sequence[str], multi_label: bool = False) -> pa.Array:
     """Hugging Face's class numbers as their names. It gives -1 to a document with no label."""
+    if multi_label:
+        return each_label(labels, lambda each: renamed(each, names))
     return pc.coalesce(mapped(labels, {str(n): name for n, name in enumerate([UNLABELLED, *names], -1)}), labels)
 
 
-def mapped(labels: pa.Array | pa.ChunkedArray, names: Mapping[str, str]) -> pa.Array | pa.ChunkedArray:
-    """Null for a label that is not among the keys."""
+def mapped(labels: Strings, names: Mapping[str, str], multi_label: bool = False) -> Strings:
+    """A label that is not among the keys becomes null or, with `multi_label`, is dropped from its document."""
+    if multi_label:
+        return each_label(labels, lambda each: mapped(each, names))
     return pa.array(names.values(), pa.string()).take(pc.index_in(labels, pa.array(names, pa.string())))
 
 

@@ -84,6 +84,8 @@ def open_corpus(
         inventory.notes.append(
             f"The splits {some(sorted(inventory.splits))} were pooled. To keep one for testing, give it as --test."
         )
+    for names in dict.fromkeys(some(each["label_columns"]) for each in inventory.inputs if "label_columns" in each):
+        inventory.notes.append(f"The labels are the 0/1 columns {names}.")
     if not reads:
         raise UserError(f"The input is empty: {', '.join(map(str, inputs))}.")
     extra = [name for name in keep if name not in FIELDS]
@@ -226,7 +228,7 @@ def _class_names(listing: Listing) -> list[str]:
 
 def _check_class_files(reads: list[Read], request: Request) -> None:
     """Names are classes only if no file has labels, and they are not the names of documents, days, parts or splits."""
-    tables = [each for each in reads if isinstance(each, DataFile) and not each.columns.label]
+    tables = [each for each in reads if isinstance(each, DataFile) and not each.columns.labels]
     names = {str(table.label) for table in tables}
     if not tables or len(tables) < len(reads) or any(SPLIT.fullmatch(name) or "=" in name for name in names):
         raise NoLabels
@@ -244,8 +246,8 @@ def _check_class_files(reads: list[Read], request: Request) -> None:
 def _check_alike(tables: list[DataFile]) -> None:
     """A file that is unlike the others in its folder is probably not data."""
 
-    def chosen(table: DataFile) -> list[str | None]:
-        return [*table.columns.text, *([table.columns.label] if table.request.needs_labels else [])]
+    def chosen(table: DataFile) -> list[str]:
+        return [*table.columns.text, *(sorted(table.columns.labels) if table.request.needs_labels else [])]
 
     first = tables[0]
     for table in tables[1:]:

@@ -15,7 +15,8 @@ from textcat_spark.corpus.labels import (
     SEVERAL_LABELS,
     TOTAL,
     UNLABELLED,
-    clean_label,
+    clean_labels,
+    clean_sets,
     renamed,
 )
 from textcat_spark.corpus.request import Request
@@ -42,7 +43,7 @@ FILE = "__file"
 
 ADVICE = {
     EMPTY_TEXT: "Check --text-column",
-    NO_LABEL: "Check --label-column, or that each file is in a class folder",
+    NO_LABEL: "Check --label-column, or that each file is in a class folder; give --multi-label if blank means none",
     MALFORMED: "Check --separator, --format and the quoting",
     STRAY_QUOTES: "Look for stray quotation marks",
     SEVERAL_LABELS: ONE_LABEL_EACH,
@@ -92,11 +93,11 @@ def is_blank(strings: pa.Array) -> pa.Array:
 
 def cleaned(batch: pa.RecordBatch, request: Request) -> pa.RecordBatch:
     """Tidy the labels, and give each record that cannot be used its reason."""
-    needs_labels, trained = request.needs_labels, request.trained
-    distinct = _valid(batch["label"]).dictionary_encode()
-    spellings = pa.array(map(clean_label, distinct.dictionary.to_pylist()), pa.string())
+    needs_labels, trained, multi_label = request.needs_labels, request.trained, request.settings.multi_label
+    distinct = valid(batch["label"]).dictionary_encode()
+    spellings = (clean_sets if multi_label else clean_labels)(distinct.dictionary)
     if names := trained.label_names:
-        spellings = renamed(spellings, names)
+        spellings = renamed(spellings, names, multi_label)
     label = spellings.take(distinct.indices)
     unknown = [each for each in spellings.drop_null().to_pylist() if each not in trained.classes]
 
@@ -104,7 +105,7 @@ def cleaned(batch: pa.RecordBatch, request: Request) -> pa.RecordBatch:
         found = list(filter(test, unknown))
         return pc.is_in(label, pa.array(found)) if found else pa.repeat(False, len(batch))
 
-    text, reason = _valid(batch["text"]).fill_null(""), batch["reason"]
+    text, reason = valid(batch["text"]).fill_null(""), batch["reason"]
     too_large = pc.greater(pc.binary_length(text), MAX_DOCUMENT_BYTES)
     if too_large.true_count:
         text = pc.if_else(too_large, "", text)
@@ -124,10 +125,10 @@ def cleaned(batch: pa.RecordBatch, request: Request) -> pa.RecordBatch:
         if condition.true_count:
             reason = pc.coalesce(reason, reason_where(condition, fault))
     columns = dict(zip(batch.schema.names, batch.columns, strict=True))
-    return pa.record_batch(columns | {"id": _valid(batch["id"]), "label": label, "text": text, "reason": reason})
+    return pa.record_batch(columns | {"id": valid(batch["id"]), "label": label, "text": text, "reason": reason})
 
 
-def _valid(strings: pa.Array) -> pa.Array:
+def valid(strings: pa.Array) -> pa.Array:
     """Spark lets any bytes into a string column."""
     try:
         strings.validate(full=True)

@@ -6,8 +6,13 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from textcat_spark.corpus.labels import clean_label
-from textcat_spark.corpus.records import FIELDS
+import pyarrow as pa
+
+from textcat_spark.core.labels import SEPARATOR
+from textcat_spark.corpus.guess.several import find_separators, flag_columns
+from textcat_spark.corpus.label_cells import cell_items, from_cells, from_flags, possible_items
+from textcat_spark.corpus.labels import clean_label, if_several
+from textcat_spark.corpus.records import FIELDS, valid
 from textcat_spark.corpus.request import Request
 from textcat_spark.errors import UserError
 
@@ -44,13 +49,28 @@ class Columns:
     id: str | None = None
     kept: dict[str, str] = field(default_factory=dict)  # the name that was asked for, and the column
     count: int = 0  # of all the columns
+    flags: tuple[str, ...] = ()  # in place of `label`, a 0/1 column for each label
+    separators: tuple[str, ...] = ()  # what joins several labels in `label`
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return (self.label,) if self.label else self.flags
 
     @property
     def used(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, [*self.text, self.label, self.id, *self.kept.values()])))
+        return list(dict.fromkeys(filter(None, [*self.text, *self.labels, self.id, *self.kept.values()])))
 
     def described(self) -> dict[str, Any]:
-        return {"text_column": list(self.text), "label_column": self.label, "id_column": self.id, "columns": self.count}
+        chosen = {"text_column": list(self.text), "label_column": self.label, "id_column": self.id}
+        several = {"label_columns": list(self.flags), "label_separator": list(self.separators)}
+        return chosen | {"columns": self.count} | {key: value for key, value in several.items() if value}
+
+    def read_labels(self, cells: Mapping[str, pa.Array], request: Request) -> pa.Array | None:
+        if self.flags:
+            return from_flags({name: valid(cells[name]) for name in self.flags})
+        if self.label and request.settings.multi_label:
+            return from_cells(valid(cells[self.label]), self.separators, request.trained.classes)
+        return cells[self.label] if self.label else None
 
 
 def plain(name: object) -> str:
@@ -77,15 +97,18 @@ class ColumnChooser:
 
     def __init__(self, where: str, names: Sequence[str], sample: Callable[[], Sample], request: Request):
         self.where, self.names, self.sample, self.request = where, list(names), sample, request
+        self.taken: list[str] = []  # the 0/1 columns, once they are known to be the labels
 
     def choose(self) -> Columns:
         settings = self.request.settings
         text = [self._given(name, "--text-column") for name in settings.text_column or []]
-        label = self._given_label()
+        flags = self._flags(text) if settings.multi_label else []
+        self.taken = flags
+        label = None if flags else self._given_label()
         tables = [table for table in self.request.trained.tables if self._is_like(table)]
         if not text and tables:
             text = [self._given(name, "--text-column") for name in max((t["text_column"] for t in tables), key=len)]
-        if settings.label_column is None:
+        if settings.label_column is None and not flags:
             label = self._trained_label(tables, text)
         if settings.id_column is not None:
             identifier: str | None = self._given(settings.id_column, "--id-column")
@@ -96,11 +119,52 @@ class ColumnChooser:
             self._check_is_plain(text[0], self._other_than(label, identifier, *text))
         if label in text:
             raise self._ask(f"Column {label!r} of {self.where} cannot be both the text and the label.")
-        if settings.label_column is None and label is None:
+        if settings.label_column is None and label is None and not flags:
             label = self._label(self._other_than(identifier, *text), text)
         if label and self.request.needs_labels and plain(label) not in LABEL_NAMES:
             self._check_repeats(label)
-        return Columns(tuple(text), label, identifier, self._kept(text, label, identifier), len(self.names))
+        separators = self._separators(label) if label and settings.multi_label else ()
+        kept = self._kept(text, label, identifier)
+        return Columns(tuple(text), label, identifier, kept, len(self.names), tuple(flags), separators)
+
+    def _flags(self, text: list[str]) -> list[str]:
+        """The 0/1 columns that are the labels: those named, the model's, or all if no other column is the label."""
+        wanted, trained = self.request.settings.label_column, self.request.trained
+        if wanted is not None:
+            parts = [] if self._find(wanted) else [part.strip() for part in str(wanted).split(",")]
+            if len(parts) < 2 or not (self.request.needs_labels or all(map(self._find, parts))):
+                return []
+            return list(dict.fromkeys(self._given(part, "--label-column") for part in parts))
+        for names in trained.values("label_columns"):
+            if all(_called(self.names, frozenset([plain(name)])) for name in names):
+                return _called(self.names, frozenset(map(plain, names)))
+        names = [name for name in self._other_than(*text) if plain(name) not in ID_NAMES]
+        flags = flag_columns({name: self.sample()[name] for name in names})
+        others = [name for name in names if not any(f"{flag}.".startswith(f"{name}.") for flag in flags)]
+        named = [name for name in others if resembles(name, LABEL_NAMES | LABEL_HINTS) and self._repeats(name)]
+        if named or _called(others, LABEL_NAMES) or self._trained_label([], [*text, *flags]):
+            return []
+        return flags if self.request.needs_labels or not trained.classes.isdisjoint(flags) else []
+
+    def _separators(self, label: str) -> tuple[str, ...]:
+        try:
+            return find_separators(f"column {label!r} of {self.where}", self.sample()[label], self.request)
+        except UserError:
+            if self.request.needs_labels:
+                raise
+            return ()  # the labels only stand beside the predictions
+
+    def _labels_in(self, name: str) -> list[str]:
+        values = self.sample()[name]
+        if not self.request.settings.multi_label:
+            return values
+        separators = self.request.settings.label_separator
+        return [
+            item for cell in values for item in (cell_items(cell, separators) if separators else possible_items(cell))
+        ]
+
+    def _repeats(self, name: str) -> bool:
+        return could_be_labels(self._labels_in(name))
 
     def _is_like(self, table: Mapping[str, Any]) -> bool:
         """Whether this input has the text columns of one that the model was trained on."""
@@ -122,7 +186,7 @@ class ColumnChooser:
         return None
 
     def _has_classes(self, name: str) -> bool:
-        values = self.sample()[name]
+        values = self._labels_in(name)
         return could_be_labels(values) or self.request.trained.classes.issuperset(values)
 
     def _check_is_plain(self, text: str, others: list[str]) -> None:
@@ -137,7 +201,7 @@ class ColumnChooser:
             raise self._ask(f"It is not plain which column of {self.where} is the text. Name it with --text-column.")
 
     def _other_than(self, *taken: str | None) -> list[str]:
-        return [name for name in self.names if name not in taken]
+        return [name for name in self.names if name not in taken and name not in self.taken]
 
     def _find(self, wanted: str | int) -> str | None:
         alike = [name for name in self.names if name == wanted] if isinstance(wanted, str) else []
@@ -169,7 +233,7 @@ class ColumnChooser:
         if len(found) == 1:
             return found[0]
         flags = "--text-column (several are joined: A,B)"
-        if self.request.needs_labels and not (self._given_label() or _called(self.names, LABEL_NAMES)):
+        if self.request.needs_labels and not (self.taken or self._given_label() or _called(self.names, LABEL_NAMES)):
             flags += " and the label with --label-column"
         raise self._ask(f"It is not plain which column of {self.where} is the text. Name it with {flags}.")
 
@@ -178,7 +242,7 @@ class ColumnChooser:
         if all(map(is_number, values)):
             return False
         longest = max(map(self._length, rivals))
-        if could_be_labels(values):  # or a few texts, each with many copies
+        if self._repeats(name):  # or a few texts, each with many copies
             return self._length(name) == longest and longest >= 20
         is_code = all(re.fullmatch(r"[!-~]+", value) for value in values) and self._length(name) < longest
         return not is_code and not self._is_short_and_few(name, longest)
@@ -196,7 +260,7 @@ class ColumnChooser:
         # Beside a well-named text that is to be labelled, some other column is probably not a label.
         may_guess = self.request.needs_labels or not resembles(text[0], TEXT_NAMES | TITLE_NAMES)
         if not found and names:
-            repeating = [name for name in names if could_be_labels(self.sample()[name])]
+            repeating = [name for name in names if self._repeats(name)]
             found = repeating or [n for n in names if self._is_short_and_few(n, self._length(text[0]))]
             similar = [name for name in found if resembles(name, LABEL_NAMES | LABEL_HINTS)]
             found = similar or (found if may_guess else [])
@@ -204,24 +268,28 @@ class ColumnChooser:
             return found[0] if len(found) == 1 else None
         if found:
             choices = " or ".join(map(repr, found))
-            raise self._ask(f"The label in {self.where} could be {choices}. Choose with --label-column.")
+            advice = "Choose with --label-column"
+            if not self.request.settings.multi_label and flag_columns({name: self.sample()[name] for name in names}):
+                advice += ", or give --multi-label if each 0/1 column is a label"
+            raise self._ask(f"The label in {self.where} could be {choices}. {advice}.")
         if len(self.names) == 1:
             raise self._ask(
                 f"{self.where} has one column, so no labels. If its rows do hold a label, give --separator.", NoLabels
             )
         raise self._ask(
             f"No column of {self.where} looks like a label: their values are empty or nearly all different. "
-            "Name it with --label-column.",
+            "Name it with --label-column."
+            + ("" if self.request.settings.multi_label else " If each row has several labels, give --multi-label."),
             NoLabels,
         )
 
     def _check_repeats(self, label: str) -> None:
         """Refuse at once what `check_labels` would refuse after the whole corpus is read."""
-        values = self.sample()[label]
+        values = self._labels_in(label)
         if len(values) >= SAMPLE_ROWS // 2 and len(set(map(clean_label, values))) > 0.98 * len(values):
             raise self._ask(
                 f"The values in column {label!r} of {self.where} are nearly all different, so it is the wrong "
-                "column for labels. Name another with --label-column."
+                "column for labels. Name another with --label-column." + if_several(values)
             )
 
     def _kept(self, text: list[str], label: str | None, identifier: str | None) -> dict[str, str]:
@@ -237,7 +305,7 @@ class ColumnChooser:
     def _ask(self, question: str, kind: type[UserError] = UserError) -> UserError:
         lines = [f"{question} Its columns are:"]
         for number, name in enumerate(self.names[:40], 1):
-            example = next(iter(self.sample()[name]), "")
+            example = next(iter(self.sample()[name]), "").replace(SEPARATOR, " ").strip()
             shown = example if len(example) <= 40 else example[:40] + "…"
             lines.append(f"  {number}{'' if name == str(number) else ' ' + name}: {shown!r}")
         for table in self.request.trained.tables[:1]:

@@ -87,7 +87,7 @@ class DataFile(ABC):
         if chosen.id:
             ids = pc.if_else(is_blank(cells[chosen.id]), ids, pc.utf8_trim_whitespace(cells[chosen.id]))
         kept = {name: cells[column] for name, column in chosen.kept.items()}
-        label = cells[chosen.label] if chosen.label else self.label
+        label = chosen.read_labels(cells, self.request) if chosen.labels else self.label
         reason = pc.coalesce(reason, undecodable(text))
         return records(
             len(rows), self.request, kept, file=str(self.file), id=ids, label=label, text=text, reason=reason

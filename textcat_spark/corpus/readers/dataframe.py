@@ -12,6 +12,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, DataType, DoubleType, FloatType, StructType
 
+from textcat_spark.core.labels import SEPARATOR
 from textcat_spark.corpus.guess.columns import SAMPLE_ROWS, ColumnChooser, Columns, Sample
 from textcat_spark.corpus.labels import SEVERAL_LABELS
 from textcat_spark.corpus.records import MAX_DOCUMENT_BYTES, TOO_LARGE, records, row_ids
@@ -90,7 +91,9 @@ def _fields(schema: StructType, path: tuple[str, ...] = ()) -> dict[str, tuple[C
     return found
 
 
-def _as_string(column: Column, kind: DataType) -> Column:
+def _as_string(column: Column, kind: DataType, keeps_lists: bool = False) -> Column:
+    if isinstance(kind, ArrayType) and keeps_lists:
+        return F.concat(F.lit(SEPARATOR), F.array_join(column.cast("array<string>"), SEPARATOR))
     if isinstance(kind, ArrayType):
         return F.concat_ws(" ", column.cast("array<string>"))
     if isinstance(kind, DoubleType | FloatType):  # pandas writes a missing number as NaN
@@ -105,7 +108,8 @@ def frame_columns(frame: DataFrame, request: Request) -> Columns:
 
     @functools.cache
     def sample() -> Sample:
-        starts = [F.substring(_as_string(*field), 1, 200).cast("binary") for field in fields.values()]
+        cells = [_as_string(*field, request.settings.multi_label) for field in fields.values()]
+        starts = [F.substring(cell, 1, 200).cast("binary") for cell in cells]
         rows = frame.select(starts).head(SAMPLE_ROWS)
         return {
             name: [row[index].decode(errors="replace") for row in rows if row[index] and row[index].strip()]
@@ -124,12 +128,12 @@ def select_fields(
     texts = [_as_string(*fields[name]) for name in columns.text]
     text = texts[0] if len(texts) == 1 else F.concat_ws("\n", *(F.coalesce(text, F.lit("")) for text in texts))
     too_large = F.octet_length(text) > MAX_DOCUMENT_BYTES
-    label, reason = nothing, F.when(too_large, TOO_LARGE)
-    if columns.label:
+    reason, multi_label = F.when(too_large, TOO_LARGE), request.settings.multi_label
+    labels = [_as_string(*fields[name], multi_label) for name in columns.labels]
+    if columns.label and not multi_label:
         column, kind = fields[columns.label]
-        label = _as_string(column, kind)
         if isinstance(kind, ArrayType):
-            label = F.when(F.size(column) == 1, label)
+            labels = [F.when(F.size(column) == 1, labels[0])]
             reason = reason.when(F.size(column) > 1, SEVERAL_LABELS)
     identifier = _as_string(*fields[columns.id]) if columns.id else nothing
     return frame.select(
@@ -138,7 +142,7 @@ def select_fields(
             "file"
         ),
         row.alias("row"),
-        label.alias("label"),
+        *(label.alias(f"label_{index}") for index, label in enumerate(labels)),
         F.when(~too_large, text).alias("text"),
         reason.alias("reason"),
         *(fields[name][0].alias(f"kept_{index}") for index, name in enumerate(columns.kept.values())),
@@ -154,13 +158,14 @@ def read_fields(
             uris = batch["file"].dictionary_encode()
             files = pa.array(map(name, uris.dictionary.to_pylist()), pa.string()).take(uris.indices)
             place = row_ids(files, place)
+        labels = {column: batch[f"label_{index}"].cast(pa.string()) for index, column in enumerate(columns.labels)}
         yield records(
             len(batch),
             request,
             {kept: batch[f"kept_{index}"] for index, kept in enumerate(columns.kept)},
             file=files,
             id=pc.coalesce(batch["id"].cast(pa.string()), place),
-            label=batch["label"],
+            label=columns.read_labels(labels, request),
             text=batch["text"],
             reason=batch["reason"],
         )

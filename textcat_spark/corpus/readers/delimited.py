@@ -115,5 +115,5 @@ def _prepared(table: DelimitedFile) -> DelimitedFile:
             marks[place] = frozenset(values)
         elif name not in columns.text and values and all(map(is_number, values)):
             marks[place] = None
-    grid = table.grid.spilling_into_text(columns.text, [columns.label, columns.id])
+    grid = table.grid.spilling_into_text(columns.text, [*columns.labels, columns.id])
     return replace(table, columns=columns, grid=grid, marks=marks)

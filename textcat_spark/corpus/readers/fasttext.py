@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from textcat_spark.corpus.guess.columns import SAMPLE_ROWS
 from textcat_spark.corpus.guess.dialect import line_dialect
+from textcat_spark.corpus.label_cells import as_cells
 from textcat_spark.corpus.labels import SEVERAL_LABELS
 from textcat_spark.corpus.readers.data_file import DataFile
 from textcat_spark.corpus.records import NO_STRING, reason_where
@@ -14,17 +16,28 @@ from textcat_spark.corpus.request import Request
 from textcat_spark.corpus.rows import Cells, RowBlock
 from textcat_spark.storage.files import File
 
-LABEL = "(?:^|\\s)__label__(?P<label>[^\\s\xa0\u3000]+)"
+NAME = "(?P<label>[^\\s\xa0\u3000]+)"
+LABEL = rf"(?:^|\s)__label__{NAME}"
 
 
 class FastTextFile(DataFile):
     def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
         numbers, lines = block.filled_lines()
-        several = pc.greater(pc.count_substring(lines, "__label__"), 1)
-        label = pc.utf8_rtrim(pc.struct_field(pc.extract_regex(lines, LABEL), "label"), ",")
         text = pc.utf8_trim_whitespace(pc.replace_substring_regex(lines, LABEL, ""))
-        columns = {"label": pc.if_else(several, NO_STRING, label), "text": text}
+        if self.request.settings.multi_label:
+            return Cells(numbers, {"label": _all_labels(lines), "text": text}, pa.nulls(len(lines), pa.string()))
+        several = pc.greater(pc.count_substring(lines, "__label__"), 1)
+        columns = {"label": pc.if_else(several, NO_STRING, _first_label(lines, LABEL)), "text": text}
         return Cells(numbers, columns, reason_where(several, SEVERAL_LABELS))
+
+
+def _first_label(lines: pa.Array, pattern: str) -> pa.Array:
+    return pc.utf8_rtrim(pc.struct_field(pc.extract_regex(lines, pattern), "label"), ",")
+
+
+def _all_labels(lines: pa.Array) -> pa.Array:
+    marked = pc.list_slice(pc.split_pattern_regex(pc.binary_join_element_wise("", lines, " "), r"\s__label__"), 1)
+    return as_cells(pa.ListArray.from_arrays(marked.offsets, _first_label(marked.values, f"^{NAME}")))
 
 
 def is_fasttext(head: bytes) -> bool:

@@ -12,8 +12,10 @@ import pyarrow as pa
 import pyarrow.json
 
 from textcat_spark.core.batching import batched
+from textcat_spark.core.labels import SEPARATOR
 from textcat_spark.corpus.guess.columns import SAMPLE_ROWS, TEXT_NAMES, TITLE_NAMES, plain, resembles
 from textcat_spark.corpus.guess.dialect import line_dialect
+from textcat_spark.corpus.label_cells import as_cells
 from textcat_spark.corpus.labels import SEVERAL_LABELS
 from textcat_spark.corpus.ranges import Lines
 from textcat_spark.corpus.readers.data_file import DataFile
@@ -28,6 +30,7 @@ DECODER = json.JSONDecoder(strict=False)  # people's files have raw tabs and new
 START = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 NAMED_ARRAY = re.compile(r'"\s*:\s*\[(?=\s*\{)')
 BETWEEN_VALUES = re.compile(r"[\s,]*")
+LIST = pa.list_(pa.string())
 ARROW_TYPES = {str: pa.string(), int: pa.int64()}
 
 
@@ -49,7 +52,7 @@ class JsonFile(DataFile):
     def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
         numbers, lines = block.filled_lines()
         if (table := self._read_by_arrow(block, wanted)) is not None and len(table) == len(lines):
-            columns = {name: table[name].combine_chunks().cast(pa.string()) for name in wanted}
+            columns = {name: as_cells(table[name].combine_chunks()) for name in wanted}
             reasons = pa.nulls(len(lines), pa.string())
         else:
             found = [self._cells(line, wanted) for line in lines.to_pylist()]
@@ -63,12 +66,20 @@ class JsonFile(DataFile):
         if (record := _record(line)) is None:
             return {}, MALFORMED
         label = self.columns.label or ""
-        several = isinstance(record.get(label), list) and len(record[label]) > 1
+        several = isinstance(record.get(label), list) and len(record[label]) > 1 and not self._keeps_lists(label)
         try:
-            cells = {name: _text(record.get(name)) for name in wanted if not (several and name == label)}
+            cells = {
+                name: _text(record.get(name), self._keeps_lists(name))
+                for name in wanted
+                if not (several and name == label)
+            }
         except RecursionError:
             return {}, MALFORMED
         return cells, SEVERAL_LABELS if several else None
+
+    def _keeps_lists(self, name: str) -> bool:
+        """Until the columns are chosen, any may be the labels."""
+        return self.request.settings.multi_label and (name == self.columns.label or not self.columns.text)
 
     def _moved(self, text: str, numbers: pa.Array, lines: pa.Array, lacking: pa.Array) -> list[int]:
         """Records that lack the text's key, but have prose under one that never comes with it.
@@ -90,7 +101,9 @@ class JsonFile(DataFile):
 
     def _read_by_arrow(self, block: RowBlock, wanted: Sequence[str]) -> pa.Table | None:
         """Many times faster than Python, but one odd record spoils the block."""
-        if any(self.types[name] is None for name in wanted):
+        if any(
+            self.types[name] is None or (self.types[name] == LIST and name != self.columns.label) for name in wanted
+        ):
             return None
         schema = pa.schema([(name, self.types[name]) for name in wanted])
         try:
@@ -120,7 +133,8 @@ def open_json(file: File, request: Request, head: bytes) -> DataFile:
             kinds.setdefault(name, set()).update([dict] if nested else [] if value is None else [type(value)])
     if not kinds:
         raise UserError(f"{file} holds no JSON record. Check --format.")
-    types = {name: ARROW_TYPES.get(*kind) if len(kind) == 1 else None for name, kind in kinds.items()}
+    known = ARROW_TYPES | ({list: LIST} if request.settings.multi_label else {})
+    types = {name: known.get(*kind) if len(kind) == 1 else None for name, kind in kinds.items()}
     return replace(data, names=tuple(types), types=types, key_sets=frozenset(key_sets)).with_columns()
 
 
@@ -189,10 +203,11 @@ def _flat(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def _text(value: Any) -> bytes | None:
+def _text(value: Any, keeps_lists: bool = False) -> bytes | None:
     if value is None or value != value:  # pandas writes a missing value as NaN
         return None
     if isinstance(value, list):
-        return b" ".join(filter(None, map(_text, value)))
+        items = filter(None, map(_text, value))
+        return SEPARATOR.encode().join([b"", *items]) if keeps_lists else b" ".join(items)
     # Half of a surrogate pair, as in a text cut in the middle of an emoji, has no UTF-8.
     return (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)).encode(errors="replace")

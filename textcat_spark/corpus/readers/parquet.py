@@ -21,6 +21,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from textcat_spark.corpus.guess.columns import Columns, plain
+from textcat_spark.corpus.label_cells import as_cells
 from textcat_spark.corpus.labels import clean_label, renamed
 from textcat_spark.corpus.readers.dataframe import (
     COLUMNAR_COMPRESSION,
@@ -85,8 +86,10 @@ def open_columnar(listing: Listing, format: str, request: Request, inventory: In
     names = _checked_label_names(schemas, columns, request)
     described = {"path": request.source, "format": format, **columns.described(), "files": len(files), "bytes": size}
     inventory.inputs.append(described | ({"label_names": names} if names else {}))
+    lists = columns.label if request.settings.multi_label else None
     plain_types = all(
-        (partitioned and name in _partition(file)) or (name in schema.names and _is_plain(schema.field(name).type))
+        (partitioned and name in _partition(file))
+        or (name in schema.names and _is_plain(schema.field(name).type, name == lists))
         for file, schema in schemas.items()
         for name in columns.used
     )
@@ -102,7 +105,7 @@ def open_columnar(listing: Listing, format: str, request: Request, inventory: In
         if tasks > 1 and min(len(groups or files), selected.rdd.getNumPartitions()) < min(tasks, cores()):
             selected = selected.repartition(tasks, "text")
         read = read_fields(selected, columns, request, partial(_file_name, root.path, files[0].name))
-    return replace(read, records=read.records.map(lambda batch: _with_names(batch, names))) if names else read
+    return replace(read, records=read.records.map(lambda batch: _with_names(batch, names, request))) if names else read
 
 
 def _frame(listing: Listing, format: str, partitioned: bool, bytes_per_task: int) -> DataFrame:
@@ -149,13 +152,15 @@ def _with_timestamps(frame: DataFrame, schema: pa.Schema) -> DataFrame:
     return frame.withColumns({name: F.expr(f"timestamp_micros({quoted(name)} div 1000)") for name in numbers})
 
 
-def _with_names(batch: pa.RecordBatch, names: list[str]) -> pa.RecordBatch:
-    return batch.set_column(FIELDS.index("label"), "label", renamed(batch["label"], names))
+def _with_names(batch: pa.RecordBatch, names: list[str], request: Request) -> pa.RecordBatch:
+    return batch.set_column(
+        FIELDS.index("label"), "label", renamed(batch["label"], names, request.settings.multi_label)
+    )
 
 
 def _checked_label_names(schemas: dict[File, pa.Schema], columns: Columns, request: Request) -> list[str]:
     """Refuse a file that lacks a chosen column, which Spark would fill with nulls. Return what the labels stand for."""
-    wanted = [*columns.text, *([columns.label] if columns.label and request.needs_labels else [])]
+    wanted = [*columns.text, *(columns.labels if request.needs_labels else [])]
     found: dict[tuple[str, ...], File] = {}
     for file, schema in schemas.items():
         present = [*map(plain, schema.names), *re.findall(r"([^/]+)=[^/]*/", plain(file.name))]
@@ -182,6 +187,7 @@ def _class_names(schema: pa.Schema, label: str) -> tuple[str, ...]:
     """The names of a Hugging Face ClassLabel."""
     try:
         feature = json.loads(schema.metadata[b"huggingface"])["info"]["features"][label]
+        feature = feature[0] if isinstance(feature, list) else feature
         names = feature.get("feature", feature)["names"]
         return tuple(clean_label(name) or name for name in map(str, names))
     except (TypeError, LookupError, ValueError, AttributeError):
@@ -193,7 +199,8 @@ def _file_name(root: str, only_file: str, uri: str) -> str:
     return unquote(uri).split(root.split(":/", 1)[-1].strip("/") + "/", 1)[-1] or only_file
 
 
-def _is_plain(kind: pa.DataType) -> bool:
+def _is_plain(kind: pa.DataType, may_be_list: bool) -> bool:
+    kind = kind.value_type if may_be_list and isinstance(kind, pa.ListType | pa.LargeListType) else kind
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     return kind in (pa.string(), pa.large_string()) or pa.types.is_integer(kind)
 
@@ -232,7 +239,7 @@ def _read(spans: Iterable[_RowSpan], columns: Columns, request: Request, partiti
         with reading(file), file.location.open() as stream:
             parquet = pq.ParquetFile(stream, **options)
             for batch, numbers in (each for rows in its_spans for each in _batches(parquet, rows, stored)):
-                cells = {name: batch[name].cast(pa.string()) for name in stored}
+                cells = {name: as_cells(batch[name]) for name in stored}
                 cells |= {
                     name: pa.repeat(pa.scalar(value, pa.string()), len(batch)) for name, value in constants.items()
                 }
@@ -259,6 +266,6 @@ def _records(
         request,
         file=str(file),
         id=pc.coalesce(ids, row_ids(file.name, pa.array(numbers))) if ids.null_count else ids,
-        label=cells[columns.label] if columns.label else None,
+        label=columns.read_labels(cells, request),
         text=joined_texts([cells[name] for name in columns.text]),
     )

@@ -34,7 +34,7 @@ class Sheet(DataFile):
             yield _block(rows[start : start + ROWS_PER_BLOCK], start + 1)
 
     def cells(self, block: RowBlock, wanted: Sequence[str]) -> Cells:
-        return self.grid.spilling_into_text(self.columns.text, [self.columns.label, self.columns.id]).cells(
+        return self.grid.spilling_into_text(self.columns.text, [*self.columns.labels, self.columns.id]).cells(
             block, wanted
         )
 
