@@ -1,10 +1,12 @@
 # An image for Spark on Kubernetes. It has not been built or run: see docs/cluster.md.
 ARG SPARK_IMAGE=apache/spark:4.3.0
 
-# Spark's own image has Python 3.10, which is too old, so the environment is packed with an interpreter.
+# Spark's own image has an older Python, so the environment is packed with an interpreter.
 FROM condaforge/miniforge3 AS packed
 WORKDIR /source
-COPY pyproject.toml README.md ./
+COPY .python-version pyproject.toml README.md ./
+RUN conda create --yes --prefix /python "python=$(cat .python-version)"
+ENV PYTHON=/python/bin/python
 COPY scripts scripts
 COPY textcat_spark textcat_spark
 RUN scripts/setup.sh && scripts/pack.sh --with-python /env.tar.gz && mkdir /env && tar -xzf /env.tar.gz -C /env

@@ -2,6 +2,7 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 VENV=${TEXTCAT_VENV:-$ROOT/.venv} # what pack.sh packs, and whose Spark cluster.sh runs
+PREFERRED_PYTHON=$(cat "$ROOT/.python-version")
 
 say() { echo "$*" >&2; }
 
@@ -18,21 +19,30 @@ quietly() {
     return 1
 }
 
+# The interpreter behind a command, if it is new enough. A pyenv shim runs only a version that is selected.
+supported_python() {
+    local check='import sys; assert sys.version_info >= (3, 13); print(sys.executable)'
+    { "$1" -c "$check" || PYENV_VERSION=${1#python} "$1" -c "$check"; } 2>/dev/null
+}
+
 find_python() {
-    local name
-    for name in ${PYTHON:-python3 python3.13 python3.12 python3.11 python3.14 python}; do
-        "$name" -c 'import sys; assert sys.version_info >= (3, 11); print(sys.executable)' 2>/dev/null && return
-    done
-    die "Python 3.11 or later is needed: install it, or set PYTHON to its path."
+    local version
+    if [ -n "${PYTHON:-}" ]; then
+        supported_python "$PYTHON" || die "PYTHON is $PYTHON, which does not run as Python 3.13 or later."
+        return
+    fi
+    # python3 comes last, because it may be too new for the libraries' wheels.
+    for version in "$PREFERRED_PYTHON" 3.14 3.13 3; do supported_python "python$version" && return; done
+    die "Python $PREFERRED_PYTHON is needed: install it, or set PYTHON to its path."
 }
 
 # install_into FOLDER PIP_ARGUMENTS...: make a virtual environment, and install unless that was done before.
 install_into() {
     local folder=$1 python request
     shift
-    if ! "$folder/bin/python" -m pip --version >/dev/null 2>&1; then
+    if ! { supported_python "$folder/bin/python" && "$folder/bin/python" -m pip --version; } >/dev/null 2>&1; then
         python=$(find_python)
-        # Links to an interpreter that has gone would survive a second `venv`.
+        # Links to an interpreter that is too old, or has gone, would survive a second `venv`.
         rm -f "$folder"/bin/python* "$folder/installed"
         quietly "$python" -m venv "$folder" || die "Could not make $folder. On Debian or Ubuntu, install python3-venv."
     fi
@@ -71,41 +81,48 @@ from_conda_forge() {
     return 1
 }
 
-java_from_system() {
-    local sudo="" home
-    if [ "$(id -u)" != 0 ]; then sudo="sudo -n"; fi # never wait for a password
-    if command -v brew >/dev/null; then
-        say "Installing Java 17 with Homebrew."
-        quietly brew install openjdk@17 || return 1
-    elif ! $sudo true 2>/dev/null; then
-        return 1
-    elif command -v apt-get >/dev/null; then
-        say "Installing Java with apt-get."
-        quietly $sudo apt-get update || return 1
-        $sudo apt-get install -y openjdk-17-jre-headless >/dev/null 2>&1 ||
-            quietly $sudo apt-get install -y openjdk-21-jre-headless || return 1
-    elif command -v dnf >/dev/null; then
-        say "Installing Java with dnf."
-        $sudo dnf install -y java-17-openjdk-headless >/dev/null 2>&1 ||
-            quietly $sudo dnf install -y java-21-openjdk-headless || return 1
-    else
-        return 1
-    fi
-    # An older Java may still come first on PATH or be in JAVA_HOME, so link the new one where it wins.
-    for home in "$(brew --prefix openjdk@17 2>/dev/null)"/libexec{/openjdk.jdk/Contents/Home,} \
-        /usr/lib/jvm/{java,jre}-{17,21}-openjdk*; do
+# link_java FOLDER VERSION: another Java may come first on PATH or be in JAVA_HOME, so link this one where it wins.
+link_java() {
+    local home
+    for home in /usr/lib/jvm/{java,jre,temurin}-"$2"-* \
+        "$(brew --prefix "openjdk@$2" 2>/dev/null)"/libexec{/openjdk.jdk/Contents/Home,}; do
         [ -x "$home/bin/java" ] || continue
         rm -rf "$1/java"
         mkdir -p "$1/java/lib" && ln -s "$home" "$1/java/lib/jvm"
         return
     done
+    return 1
 }
 
-# ensure_java FOLDER [NEWEST]
+# java_from_system VERSION
+java_from_system() {
+    local sudo=""
+    if [ "$(id -u)" != 0 ]; then sudo="sudo -n"; fi # never wait for a password
+    if command -v brew >/dev/null; then
+        say "Installing Java $1 with Homebrew."
+        quietly brew install "openjdk@$1"
+    elif ! $sudo true 2>/dev/null; then
+        return 1
+    elif command -v apt-get >/dev/null; then
+        say "Installing Java $1 with apt-get."
+        quietly $sudo apt-get update && quietly $sudo apt-get install -y "openjdk-$1-jre-headless"
+    elif command -v dnf >/dev/null; then
+        say "Installing Java $1 with dnf."
+        quietly $sudo dnf install -y "java-$1-openjdk-headless"
+    else
+        return 1
+    fi
+}
+
+# ensure_java FOLDER [NEWEST]: without a Java that suits Spark, get the newest that this system has to offer.
 ensure_java() {
-    local newest=${2:-99}
-    has_java "$1" "$newest" && return
-    from_conda_forge "$1/java" openjdk=17 || java_from_system "$1" || true
-    has_java "$1" "$newest" ||
-        die "Spark needs Java 17: install openjdk-17-jre-headless (macOS: brew install openjdk@17), or set JAVA_HOME to it."
+    local newest=${2:-25} version versions=""
+    has_java "$1" "${2:-99}" && return
+    for version in 25 21 17; do
+        if [ "$version" -le "$newest" ]; then versions+=" $version"; fi
+    done
+    for version in $versions; do link_java "$1" "$version" && return; done
+    from_conda_forge "$1/java" "openjdk=$newest" && return
+    for version in $versions; do java_from_system "$version" && link_java "$1" "$version" && return; done
+    die "Spark needs Java: install openjdk-$newest-jre-headless (macOS: brew install openjdk@$newest), or set JAVA_HOME."
 }

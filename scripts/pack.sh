@@ -43,7 +43,7 @@ find "$work/env/packages"/{numba,pandas,pyarrow,scipy} -name tests -type d -prun
 rm -rf "$work/env/packages/pyarrow/include"
 # Nodes cannot write bytecode there. A file that does not compile is one that is never imported.
 "$python" -m compileall -qq "$work/env/packages" || true
-# PYTHONPATH alone would skip the .pth file by which setuptools gives Spark 3.5 its distutils on Python 3.12.
+# PYTHONPATH alone would skip the .pth file by which setuptools gives Spark 3.5 its distutils.
 echo 'import os, site; site.addsitedir(os.path.dirname(__file__))' >"$work/env/packages/sitecustomize.py"
 
 # A virtual environment's bin/python is a link to this machine's interpreter, and dead on any other.

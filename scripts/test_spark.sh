@@ -4,17 +4,16 @@
 set -euo pipefail
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
-[[ ${1:-} == [0-9].[0-9] ]] || die "Usage: scripts/test_spark.sh 3.5|4.1 [PYTEST ARGUMENTS]"
-environment=$ROOT/build/venv-spark${1/./}
-packages=("pyspark==$1.*")
-if [ "$1" = 3.5 ]; then
-    ensure_java "$environment" 20 # Spark 3.5's Arrow cannot allocate memory on Java 21
-    # Clusters that lag have old libraries too, so these are the oldest that we support.
-    packages+=("numpy==1.26.*" "pyarrow==18.*" "pandas==2.2.*")
-else
-    ensure_java "$environment"
-fi
-install_into "$environment" --editable "${ROOT}[dev]" "${packages[@]}"
+environment=$ROOT/build/venv-spark${1:+${1/./}}
+case ${1:-} in
+3.5)
+    PREFERRED_PYTHON=3.13         # its cloudpickle overflows the stack on 3.14
+    ensure_java "$environment" 17 # its Arrow cannot allocate memory on Java 21
+    ;;
+4.1) ensure_java "$environment" 21 ;; # its Hadoop does not start on Java 25
+*) die "Usage: scripts/test_spark.sh 3.5|4.1 [PYTEST ARGUMENTS]" ;;
+esac
+install_into "$environment" --editable "${ROOT}[dev]" "pyspark==$1.*"
 activate "$environment"
 cd "$ROOT"
 exec python -m pytest "${@:2}"

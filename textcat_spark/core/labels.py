@@ -13,7 +13,7 @@ from textcat_spark.core.arrays import positions, row_numbers
 
 SEPARATOR = "\0"
 
-Strings = pa.Array | pa.ChunkedArray
+type Strings = pa.Array | pa.ChunkedArray
 
 
 def joined(lists: pa.ListArray) -> pa.StringArray:

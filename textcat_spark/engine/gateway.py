@@ -7,7 +7,7 @@ Catalyst's expressions for calling Java do that, which spares the cluster a jar 
 
 import functools
 import secrets
-from typing import Any, TypeVar
+from typing import Any
 
 from py4j.java_gateway import GatewayParameters, JavaClass, JavaGateway
 from pyspark import RDD, SparkContext, TaskContext
@@ -17,8 +17,6 @@ from textcat_spark.core.parts import Parts
 from textcat_spark.engine import internals
 from textcat_spark.engine.rdd import SparkParts, rdd_of
 from textcat_spark.engine.session import session
-
-T = TypeVar("T")
 
 _PORT, _SECRET = "textcat.gateway.port", "textcat.gateway.secret"
 _CATALYST = "org.apache.spark.sql.catalyst"
@@ -50,7 +48,7 @@ def hadoop_configuration() -> Any:
     return gateway().entry_point if TaskContext.get() else internals.hadoop_configuration(session())
 
 
-def with_gateway(parts: Parts[T]) -> Parts[T]:
+def with_gateway[T](parts: Parts[T]) -> Parts[T]:
     """The same items. Every step of their tasks, earlier or later, may call Java.
 
     This ends a chain of Python steps, so use it on a source or just before an action.

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import pyarrow as pa
 from pyspark import RDD, AccumulatorParam, StorageLevel, TaskContext
@@ -21,9 +21,6 @@ from textcat_spark.core.parts import Parts, pooling_home
 from textcat_spark.engine import internals
 from textcat_spark.engine.session import session
 
-T = TypeVar("T")
-U = TypeVar("U")
-V = TypeVar("V")
 Batches = Iterator[pa.RecordBatch]
 Tables = Iterable[pa.Table]
 
@@ -62,7 +59,7 @@ class _FramePass:
         return internals.rdd_of_pickles(self.frame.mapInArrow(pickled, "items binary"))
 
 
-class SparkParts(Parts[T]):
+class SparkParts[T](Parts[T]):
     """RDDs of a few large objects. The JVM holds each as opaque bytes, so a pass costs no row conversion."""
 
     def __init__(self, *sources: RDD | _FramePass) -> None:
@@ -81,7 +78,7 @@ class SparkParts(Parts[T]):
     def partitions(self) -> int:
         return self.rdd.getNumPartitions()
 
-    def map_partitions(self, function: Callable[[Iterator[T]], Iterable[U]]) -> Parts[U]:
+    def map_partitions[U](self, function: Callable[[Iterator[T]], Iterable[U]]) -> Parts[U]:
         def task(items: Iterable[T]) -> Iterable[U]:
             _settle_worker()
             return function(iter(items))
@@ -95,7 +92,7 @@ class SparkParts(Parts[T]):
     def collect(self) -> list[T]:
         return self.rdd.collect()
 
-    def shuffle(self: Any, buckets: int, combine: Callable[[int, Iterator[U]], V]) -> Parts[V]:
+    def shuffle[U, V](self: Any, buckets: int, combine: Callable[[int, Iterator[U]], V]) -> Parts[V]:
         def combined(bucket: int, sent: Iterable[U]) -> Iterator[V]:
             pieces = iter(sent)
             for first in itertools.islice(pieces, 1):
@@ -109,7 +106,7 @@ class SparkParts(Parts[T]):
         assert isinstance(other, SparkParts)
         return SparkParts(*self.sources, *other.sources)
 
-    def zip(self, other: Parts[U]) -> Parts[tuple[T, U]]:
+    def zip[U](self, other: Parts[U]) -> Parts[tuple[T, U]]:
         return SparkParts(internals.zipped(self.rdd, rdd_of(other)))
 
     def pooled(self, size: Callable[[T], int], least: int) -> Parts[T]:
@@ -118,7 +115,9 @@ class SparkParts(Parts[T]):
         sent = self.rdd.mapPartitionsWithIndex(lambda task, items: pooling_home(task, iter(items), size, least))
         return SparkParts(internals.shuffled(sent, self.partitions))
 
-    def against(self, other: Parts[U], pair: Callable[[T, U], V], merge: Callable[[V, V], V]) -> Parts[tuple[T, V]]:
+    def against[U, V](
+        self, other: Parts[U], pair: Callable[[T, U], V], merge: Callable[[V, V], V]
+    ) -> Parts[tuple[T, V]]:
         def merged(pairs: Iterable[tuple[tuple[int, T], U]]) -> Iterator[tuple[T, V]]:
             for _, group in itertools.groupby(pairs, key=lambda both: both[0][0]):
                 results = ((item, pair(item, o)) for (_, item), o in group)
@@ -141,12 +140,12 @@ class SparkParts(Parts[T]):
             self.rdd.unpersist()
 
 
-def rdd_of(parts: Parts[T]) -> RDD:
+def rdd_of[T](parts: Parts[T]) -> RDD:
     assert isinstance(parts, SparkParts)
     return parts.rdd
 
 
-def to_frame(
+def to_frame[T](
     parts: Parts[T], tables: Callable[[Iterator[T]], Tables], schema: StructType | str, spark: Any = None
 ) -> DataFrame:
     """The rows of the Arrow tables that `tables` makes of each partition's items."""
@@ -164,13 +163,13 @@ def from_frame(frame: DataFrame) -> Parts[pa.RecordBatch]:
     return SparkParts(_FramePass(frame, iter))
 
 
-def spread(items: list[T]) -> Parts[T]:
+def spread[T](items: list[T]) -> Parts[T]:
     """A task for each item."""
     return SparkParts(session().sparkContext.parallelize(items, len(items)))
 
 
 @contextmanager
-def beside(task: Callable[[ExitStack], T]) -> Iterator[Future[T]]:
+def beside[T](task: Callable[[ExitStack], T]) -> Iterator[Future[T]]:
     """Run `task` in the gaps that the caller's jobs leave. It gets a stack for its caches. A failure here stops it."""
     context, tag = session().sparkContext, uuid.uuid4().hex
     inherited = {key: context.getLocalProperty(key) for key in ("spark.jobGroup.id", "spark.scheduler.pool")}
@@ -198,7 +197,7 @@ class _ByPartition(AccumulatorParam):
         return totals
 
 
-class TaskTotals(Generic[T]):
+class TaskTotals[T]:
     """One small result from each task of a job that writes its rows elsewhere.
 
     A retried task replaces its earlier result, so nothing is counted twice.

@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
 from textcat_spark.core.batching import batched
 from textcat_spark.core.parts import Parts
@@ -12,24 +11,21 @@ from textcat_spark.engine.rdd import cores, spread
 from textcat_spark.errors import UserError
 from textcat_spark.storage.locations import LocalPath, Location
 
-T = TypeVar("T")
-U = TypeVar("U")
-
 # What the driver reads itself in one step, because a Spark job would take longer.
 DRIVER_LOCAL_BYTES, DRIVER_REMOTE_BYTES = 128 << 20, 8 << 20
 
 
-def with_access(parts: Parts[T], locations: Iterable[Location]) -> Parts[T]:
+def with_access[T](parts: Parts[T], locations: Iterable[Location]) -> Parts[T]:
     """The same items, in tasks that can use these locations. Use it on a source, or just before an action."""
     return parts if _are_local(locations) else with_gateway(parts)
 
 
-def dealt(tasks: list[list[T]], locations: Iterable[Location]) -> Parts[T]:
+def dealt[T](tasks: list[list[T]], locations: Iterable[Location]) -> Parts[T]:
     """A task for each list of items, which can use these locations."""
     return with_access(spread(tasks), locations).flat_map(iter)
 
 
-def for_each(items: Sequence[T], work: Callable[[T], U], n_bytes: int, locations: Sequence[Location]) -> list[U]:
+def for_each[T, U](items: Sequence[T], work: Callable[[T], U], n_bytes: int, locations: Sequence[Location]) -> list[U]:
     """The small results of work that reads about `n_bytes` in all: on the driver if that is little, else in tasks."""
     if not items or n_bytes <= (DRIVER_LOCAL_BYTES if _are_local(locations) else DRIVER_REMOTE_BYTES):
         return list(map(work, items))
