@@ -4,11 +4,12 @@ import subprocess
 import sys
 
 import pytest
-from pyspark import SparkConf
+from pyspark import SparkConf, SparkContext
 from samples import ROOT
 
+from textcat_spark import UserError
 from textcat_spark.engine import jvm
-from textcat_spark.engine.session import _has_metastore, session, using_spark
+from textcat_spark.engine.session import _context, _has_metastore, session, using_spark
 from textcat_spark.settings import SparkSettings
 
 WHOLE_PROCESS = """
@@ -25,6 +26,7 @@ try:
         context = spark.sparkContext
         seen = {"master": context.master}
         seen["preloaded"] = context.range(1, numSlices=1).map(lambda _: "pandas" in sys.modules).collect()
+        spark.range(1).mapInArrow(lambda batches: batches, "id long")  # PySpark would warn against pandas 3
         internals.jvm(spark).System.err.println("said by the JVM")
         raise KeyError
 except KeyError as error:
@@ -65,3 +67,19 @@ def test_a_fault_in_a_submitted_job_is_not_buried_in_sparks_errors(tmp_path):
 def test_hive_is_the_catalog_only_where_a_metastore_is_named(spark):
     assert not _has_metastore(SparkConf())
     assert _has_metastore(SparkConf().set("spark.hadoop.hive.metastore.uris", "thrift://127.0.0.1:9083"))
+
+
+def test_a_java_that_is_too_new_for_spark_gets_one_message(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("java.lang.UnsupportedOperationException: getSubject is not supported")
+
+    monkeypatch.setattr(SparkContext, "getOrCreate", refuse)
+    with pytest.raises(UserError, match=r"too new .* Set JAVA_HOME to Java \d\d"):
+        _context(SparkConf(loadDefaults=False))
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="this Python suits every Spark")
+def test_a_python_that_is_too_new_for_spark_gets_one_message(monkeypatch):
+    monkeypatch.setattr("textcat_spark.engine.session.spark_version", "3.5.10")
+    with pytest.raises(UserError, match=r"Use Python 3\.13"):
+        session()

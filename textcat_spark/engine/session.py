@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 import uuid
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
@@ -24,6 +25,9 @@ from pyspark.sql import SparkSession
 from textcat_spark.engine import internals, jvm
 from textcat_spark.errors import GateError, UserError
 from textcat_spark.settings import SparkSettings
+
+# PySpark says this in every session and for `mapInArrow`, though none of our data passes through pandas there.
+warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas", FutureWarning)
 
 DEFAULTS = {
     "spark.app.name": "textcat-spark",
@@ -51,6 +55,7 @@ LOCAL_DEFAULTS = {
 }
 # Spark 3.5 bounds Arrow batches in rows alone. This many of the largest documents stay under Arrow's 2 GiB.
 ROWS_PER_BATCH_ON_SPARK_3 = 120
+JAVA = {"3.5": 17, "4.0": 21, "4.1": 21}.get(spark_version[:3], 25)  # the newest that this Spark runs on
 LOCAL_ATTEMPTS = 3  # at each task; plain local mode would give up at the first passing read error
 
 _START: ContextVar[Callable[[], SparkSession]] = ContextVar("how Spark starts")
@@ -102,6 +107,8 @@ def _is_connect(spark: SparkSession | None) -> bool:
 
 def session() -> SparkSession:
     """The running session, or a new one as `using_spark` asks."""
+    if spark_version.startswith("3.") and sys.version_info >= (3, 14):  # pickling any function overflows the stack
+        raise UserError(f"Spark {spark_version} does not run on Python 3.14 or later. Use Python 3.13.")
     if _is_connect(spark := _active()):
         raise UserError("Only udf works through Spark Connect, on a run on this machine's disk. Use a classic session.")
     if not spark:
@@ -171,6 +178,8 @@ def _context(conf: SparkConf) -> SparkContext:
     try:
         return SparkContext.getOrCreate(conf)
     except Exception as error:
+        if "getSubject is" in str(error):  # what an older Hadoop says on a newer Java
+            raise UserError(f"This Java is too new for Spark {spark_version}. Set JAVA_HOME to Java {JAVA}.") from None
         if "master URL" not in str(error).replace("Master", "master"):
             raise
         master = conf.get("spark.master")
@@ -199,7 +208,7 @@ def _logging_is_configured(conf: SparkConf) -> bool:
 def _launch_jvm(settings: SparkSettings, log: Path | None) -> None:
     """Its options go through the environment because it ranks below spark-defaults.conf."""
     if not jvm.find_java():
-        raise UserError("Spark needs Java 17 or later: install openjdk-17-jre-headless, or set JAVA_HOME.")
+        raise UserError(f"Spark needs Java: install openjdk-{JAVA}-jre-headless, or set JAVA_HOME.")
     if settings.driver_memory:
         os.environ["SPARK_DRIVER_MEMORY"] = settings.driver_memory
     # The JVM only moves and spills data, so most of the machine is left to the Python workers.
@@ -213,4 +222,4 @@ def _launch_jvm(settings: SparkSettings, log: Path | None) -> None:
             internals.connect_to_jvm(stdout=file, stderr=file)
     except PySparkRuntimeError as error:
         said = " ".join((log.read_text(errors="replace") if log else str(error)).split())[:400]
-        raise UserError(f"Spark did not start. It needs Java 17 or later; check JAVA_HOME. It said: {said}") from None
+        raise UserError(f"Spark did not start. Check that JAVA_HOME is Java {JAVA}. It said: {said}") from None
