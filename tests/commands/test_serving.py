@@ -94,8 +94,10 @@ def test_the_function_works_through_a_connect_server(run, answers, tmp_path):
     server += [word for key, value in settings.items() for word in ("--conf", f"{key}={value}")]
     server += ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "spark-internal"]
     client = f"""
-import json, textcat_spark
+import json, socket, time, textcat_spark
 from pyspark.sql import SparkSession
+while socket.socket().connect_ex(("127.0.0.1", {port})):  # the client's own retries wait four times longer each time
+    time.sleep(0.1)
 spark = SparkSession.builder.remote("sc://127.0.0.1:{port}").getOrCreate()
 spark.udf.register("route", textcat_spark.udf({run.path!r}))
 texts = spark.createDataFrame(list(enumerate({TEXTS!r})), "n int, text string").coalesce(1).orderBy("n")
@@ -105,7 +107,7 @@ for column in (texts.selectExpr("route(text)"), texts.select(textcat_spark.udf({
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"PATH": path, "PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
     with subprocess.Popen(server, env=environment, cwd=tmp_path) as started:
-        try:  # the client retries until the server listens
+        try:
             printed = subprocess.check_output([sys.executable, "-c", client], timeout=300, cwd=tmp_path)
         finally:
             started.terminate()
