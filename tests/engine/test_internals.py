@@ -79,5 +79,5 @@ def test_a_shuffle_deals_as_partition_by_does_and_holds_nothing_back(spark):
 
     pairs = spark.sparkContext.range(1, numSlices=1).mapPartitions(numbered)
     public = pairs.mapValues(list).partitionBy(4, int).values().glom().collect()
-    assert internals.shuffled(pairs, 4).glom().collect() == public
+    assert internals.shuffled([pairs], 4).glom().collect() == public
     assert public[2] == [[number] for number in range(2, 20, 3)]

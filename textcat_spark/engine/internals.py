@@ -94,18 +94,21 @@ def zipped(left: RDD, right: RDD) -> RDD:
     return RDD(left._jrdd.zip(right._jrdd), left.context, reader)
 
 
-def shuffled(pairs: RDD, buckets: int) -> RDD:
+def shuffled(sources: list[RDD], buckets: int) -> RDD:
     """The values of (bucket, value) pairs, each sent at once. `partitionBy` would hold 10 MB for every bucket first."""
-    serializer, context = CPickleSerializer(), pairs.context
+    serializer, context = CPickleSerializer(), sources[0].context
 
     def keyed(items: Iterable[tuple[int, Any]]) -> Iterator[bytes]:
         for bucket, value in items:
             yield from (pack_long(bucket), serializer.dumps([value]))
 
-    sent: Any = pairs.mapPartitions(keyed)
-    sent._bypass_serializer = True
+    # Before the union, after which this step would take a second Python worker in each task.
+    sent: list[Any] = [pairs.mapPartitions(keyed) for pairs in sources]
+    for each in sent:
+        each._bypass_serializer = True
     java: Any = context._jvm
-    dealt = java.PairwiseRDD(sent._jrdd.rdd()).asJavaPairRDD().partitionBy(java.PythonPartitioner(buckets, id(keyed)))
+    whole: Any = context.union(sent) if sent[1:] else sent[0]
+    dealt = java.PairwiseRDD(whole._jrdd.rdd()).asJavaPairRDD().partitionBy(java.PythonPartitioner(buckets, id(keyed)))
     return RDD(java.PythonRDD.valueOfPair(dealt), context, BatchedSerializer(serializer))
 
 

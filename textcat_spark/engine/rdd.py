@@ -66,8 +66,12 @@ class SparkParts[T](Parts[T]):
         self.sources = sources  # kept apart until an action, so that a union does not end their passes
 
     @functools.cached_property
+    def _rdds(self) -> list[RDD]:
+        return [source.as_rdd() if isinstance(source, _FramePass) else source for source in self.sources]
+
+    @functools.cached_property
     def rdd(self) -> RDD:
-        rdds = [source.as_rdd() if isinstance(source, _FramePass) else source for source in self.sources]
+        rdds = self._rdds
         return rdds[0].context.union(rdds) if rdds[1:] else rdds[0]
 
     @property
@@ -86,6 +90,12 @@ class SparkParts[T](Parts[T]):
         return SparkParts(*(source.mapPartitions(task) for source in self.sources))
 
     def reduce(self, merge: Callable[[T, T], T]) -> T:
+        def merged(items: Iterator[T]) -> Iterator[T]:
+            return (functools.reduce(merge, items, first) for first in itertools.islice(items, 1))
+
+        if self.sources[1:]:  # a step after a union takes a second Python worker, unless the first has finished
+            with self.map_partitions(merged).cached() as results:
+                return results.reduce(merge)
         # A tree keeps the driver from receiving more than about 16 results, however many partitions there are.
         return self.rdd.treeReduce(merge, depth=max(1, math.ceil(math.log2(max(self.partitions, 1)) / 4)))
 
@@ -100,7 +110,7 @@ class SparkParts[T](Parts[T]):
             for _ in pieces:  # Spark reuses a worker only if its input was read to the end
                 pass
 
-        return SparkParts(internals.shuffled(self.rdd, buckets).mapPartitionsWithIndex(combined))
+        return SparkParts(internals.shuffled(self._rdds, buckets).mapPartitionsWithIndex(combined))
 
     def union(self, other: Parts[T]) -> Parts[T]:
         assert isinstance(other, SparkParts)
@@ -113,7 +123,7 @@ class SparkParts[T](Parts[T]):
         if self.partitions <= 1:
             return self
         sent = self.rdd.mapPartitionsWithIndex(lambda task, items: pooling_home(task, iter(items), size, least))
-        return SparkParts(internals.shuffled(sent, self.partitions))
+        return SparkParts(internals.shuffled([sent], self.partitions))
 
     def against[U, V](
         self, other: Parts[U], pair: Callable[[T, U], V], merge: Callable[[V, V], V]
