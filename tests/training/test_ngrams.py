@@ -43,3 +43,9 @@ def test_the_sample_is_bounded_and_ignores_partitioning(monkeypatch):
     )
     assert sorted(first) == sorted(second)
     assert 49_000 < sum(map(len, first)) <= 50_000
+
+
+def test_copies_of_a_short_notice_do_not_make_long_documents_short():
+    notices = pa.record_batch({"label": ["a"] * 2000, "text": ["notice"] * 2000, "reason": pa.nulls(2000, pa.string())})
+    both = Partitions.of([records(True).collect(), [notices]])
+    assert ngrams.ngrams_help(both, PLAIN, TrainSettings(), 0, 0) is None

@@ -31,7 +31,7 @@ class _TextSample:
     """The training documents that come first in an order that only their text decides."""
 
     rows: pa.Table | None = None  # label, text, order
-    read: int = 0
+    excess: int = 0  # bytes beyond a long text's, summed over each batch's distinct texts
     text_bytes: int = 0
     is_whole: bool = True
     limit: float = 1.0  # of the order: the documents from here on were left out
@@ -45,11 +45,11 @@ class _TextSample:
             room = min(SAMPLE_DOCUMENTS, int(np.searchsorted(lengths[places].cumsum(), SAMPLE_BYTES)))
             limit = min(limit, order[places[room]]) if room < len(rows) else limit
             rows = rows.filter(order < limit)
-        read, text_bytes = self.read + other.read, self.text_bytes + other.text_bytes
-        return _TextSample(rows, read, text_bytes, self.is_whole and other.is_whole, limit)
+        excess, text_bytes = self.excess + other.excess, self.text_bytes + other.text_bytes
+        return _TextSample(rows, excess, text_bytes, self.is_whole and other.is_whole, limit)
 
     def is_long_and_over(self, text_bytes: float) -> bool:
-        return self.text_bytes > max(text_bytes, _BYTES_IN_A_LONG_TEXT * self.read)
+        return self.text_bytes > text_bytes and self.excess > 0
 
 
 def ngrams_help(
@@ -94,4 +94,6 @@ def _sample_of(batch: pa.RecordBatch, hold_out: float, seed: int) -> _TextSample
     hashes = text_hashes(batch["text"])
     wanted = np.asarray(batch["reason"].is_null()) & ~held_out(hashes, hold_out, seed)
     rows = pa.table({"label": batch["label"], "text": batch["text"], "order": sampling_order(hashes, seed)})
-    return _TextSample(rows.filter(wanted), len(batch), batch["text"].nbytes)
+    # Many copies of a short notice must not make a corpus of long texts pass for short.
+    lengths = pc.binary_length(batch["text"]).fill_null(0).to_numpy()[np.unique(hashes, return_index=True)[1]]
+    return _TextSample(rows.filter(wanted), int((lengths - _BYTES_IN_A_LONG_TEXT).sum()), batch["text"].nbytes)
