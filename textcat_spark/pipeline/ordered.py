@@ -10,7 +10,7 @@ from textcat_spark.core.parts import Parts, pieces_of
 from textcat_spark.runs.files import Writer
 
 ROWS_AT_ONCE = 50_000  # in the driver, or in a task
-_SAMPLED_PER_BUCKET = 20
+_SAMPLED_PER_BUCKET, _MOST_SAMPLED = 20, 100_000
 Order = list[tuple[str, str]]  # columns, each "ascending" or "descending"
 
 
@@ -23,10 +23,10 @@ def write_ordered(
     """
     if size <= ROWS_AT_ONCE:
         return writer.small_table(name, pa.concat_tables([schema.empty_table(), *tables.collect()]).sort_by(order))
-    keys, step = [column for column, _ in order], max(1, ROWS_AT_ONCE // _SAMPLED_PER_BUCKET)
+    keys, step = [column for column, _ in order], max(1, ROWS_AT_ONCE // _SAMPLED_PER_BUCKET, size // _MOST_SAMPLED)
     drawn = tables.map(lambda table: table.select(keys).take(np.arange(0, len(table), step))).collect()
     ranked = pa.concat_tables(drawn).sort_by(order)
-    bounds = ranked.take(np.arange(0, len(ranked), ROWS_AT_ONCE // step)[1:])
+    bounds = ranked.take(np.arange(0, len(ranked), max(1, ROWS_AT_ONCE // step))[1:])
 
     def deal(table: pa.Table) -> Iterator[tuple[int, pa.Table]]:
         places = pc.sort_indices(pa.concat_tables([table.select(keys), bounds]), order).to_numpy()
