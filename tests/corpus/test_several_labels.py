@@ -67,7 +67,15 @@ FILES = {
     **{name: ("a.csv", cells(map(write, SETS))) for name, write in WRITERS.items()},
     **{
         f"flags {yes}": ("a.csv", flags(yes, no))
-        for yes, no in [(1, 0), (1.0, 0.0), ("TRUE", "FALSE"), ("Yes", "no"), ("是", "否"), ("x", "")]
+        for yes, no in [
+            (1, 0),
+            (1.0, 0.0),
+            ("1E+00", "0,00"),
+            ("TRUE", "FALSE"),
+            ("Yes", "no"),
+            ("是", "否"),
+            ("x", ""),
+        ]
     },
     "tags": ("a.csv", cells(map(", ".join, SETS), "tags")),
     "no header": ("a.tsv", "".join(f"{','.join(labels)}\t{text}\n" for labels, text in zip(SETS, TEXTS, strict=True))),

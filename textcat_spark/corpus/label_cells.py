@@ -19,8 +19,8 @@ from textcat_spark.core.labels import SEPARATOR, listed
 
 # Each string is one separator, in its ASCII and full-width forms.
 USUAL_SEPARATORS = ("|｜", "\n", ";；", ",，", "、")
-YES = frozenset(["1", "1.0", "1.00", "true", "t", "yes", "y", "x", "✓", "✔", "√", "是", "有"])
-NO = frozenset(["0", "0.0", "0.00", "false", "f", "no", "n", "否", "无", "無", "-", "nan", ""])
+YES = frozenset(["1", "true", "t", "yes", "y", "x", "✓", "✔", "√", "是", "有"])
+NO = frozenset(["0", "false", "f", "no", "n", "否", "无", "無", "-", "nan", ""])
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 # Quoted, as by Python, NumPy and JSON; or bare, as by Spark and PostgreSQL.
@@ -91,6 +91,8 @@ def from_cells(cells: pa.Array, separators: Sequence[str], classes: frozenset[st
 def flag(cell: str) -> bool | None:
     """None if it says neither yes nor no."""
     word = unicodedata.normalize("NFKC", cell).strip().casefold().replace(",", ".")
+    with suppress(ValueError):
+        word = f"{float(word):g}"
     return True if word in YES else False if word in NO else None
 
 

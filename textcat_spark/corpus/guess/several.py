@@ -15,9 +15,9 @@ WITHIN_LABELS = (" ", "/")  # so often part of a label that they separate only i
 
 
 def flag_columns(sample: Mapping[str, list[str]]) -> list[str]:
-    """The named columns that say yes or no, if there are several. A few slips do not hide one."""
+    """The named columns that say yes or no, if there are several. Slips do not hide one: their rows are rejected."""
     said = {name: Counter(flag(value) for value in values) for name, values in sample.items() if not name.isdecimal()}
-    found = [name for name, says in said.items() if says[None] < 0.1 * says.total()]
+    found = [name for name, says in said.items() if says[None] < says.total() / 3]
     # Where blank means no, a rare label's column may be blank in all the first rows.
     if found and not any(said[name][False] for name in found):
         found = [name for name, says in said.items() if name in found or not says]
