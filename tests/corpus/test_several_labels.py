@@ -163,7 +163,7 @@ def test_a_separator_that_the_first_rows_do_not_show_is_caught():
 
 def test_vectors_are_refused(parse):
     with pytest.raises(UserError, match="vectors of 0 and 1"):
-        parse(json_lines(sets=[[0, 1, 0], [1, 1, 0]]), "a.jsonl", multi_label=True)
+        parse(json_lines(sets=[[0, 1], [1, 1]]), "a.jsonl", multi_label=True)
 
 
 def test_which_columns_are_flags(parse):

@@ -78,7 +78,7 @@ def _refuse_vectors(where: str, values: list[str]) -> None:
     """A list such as [0, 1, 0] would be read as the two labels 0 and 1."""
     lists = [list(map(clean_label, possible_items(value))) for value in set(values)]
     is_binary = {item for items in lists for item in items} <= {"0", "1", "true", "false"}
-    if is_binary and len({len(items) for items in lists}) == 1 and len(lists[0]) > 2:
+    if is_binary and len({len(items) for items in lists}) == 1 and any(len(set(items)) < len(items) for items in lists):
         raise UserError(
             f"The labels in {where} are vectors of 0 and 1, which do not name them. "
             "Give lists of the labels, or a named column for each."

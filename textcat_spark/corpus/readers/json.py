@@ -55,31 +55,27 @@ class JsonFile(DataFile):
             columns = {name: as_cells(table[name].combine_chunks()) for name in wanted}
             reasons = pa.nulls(len(lines), pa.string())
         else:
-            found = [self._cells(line, wanted) for line in lines.to_pylist()]
+            # Until the columns are chosen, any may be the labels.
+            lists = (self.columns.labels if self.columns.text else wanted) if self.request.settings.multi_label else ()
+            found = [self._cells(line, wanted, lists) for line in lines.to_pylist()]
             columns = {name: pa.array([cells.get(name) for cells, _ in found], pa.string()) for name in wanted}
             reasons = pa.array([reason for _, reason in found], pa.string())
         lacking = {name: columns[name].is_null() for name in self.columns.text if columns[name].null_count}
         moved = [row for name in lacking for row in self._moved(name, numbers, lines, lacking[name])]
         return Cells(numbers, columns, reasons).rejecting(moved, MALFORMED)
 
-    def _cells(self, line: str, wanted: Sequence[str]) -> tuple[dict[str, bytes | None], str | None]:
+    def _cells(
+        self, line: str, wanted: Sequence[str], lists: Sequence[str]
+    ) -> tuple[dict[str, bytes | None], str | None]:
         if (record := _record(line)) is None:
             return {}, MALFORMED
         label = self.columns.label or ""
-        several = isinstance(record.get(label), list) and len(record[label]) > 1 and not self._keeps_lists(label)
+        several = isinstance(record.get(label), list) and len(record[label]) > 1 and label not in lists
         try:
-            cells = {
-                name: _text(record.get(name), self._keeps_lists(name))
-                for name in wanted
-                if not (several and name == label)
-            }
+            cells = {name: _text(record.get(name), name in lists) for name in wanted if not (several and name == label)}
         except RecursionError:
             return {}, MALFORMED
         return cells, SEVERAL_LABELS if several else None
-
-    def _keeps_lists(self, name: str) -> bool:
-        """Until the columns are chosen, any may be the labels."""
-        return self.request.settings.multi_label and (name == self.columns.label or not self.columns.text)
 
     def _moved(self, text: str, numbers: pa.Array, lines: pa.Array, lacking: pa.Array) -> list[int]:
         """Records that lack the text's key, but have prose under one that never comes with it.
