@@ -57,13 +57,13 @@ def naive_bayes(labels: list[str], texts: list[str], test: list[str], english: b
 
 def linear_svc(labels: list[str], texts: list[str], test: list[str], english: bool) -> Outcome:
     def fit(split: _Split, C: float) -> np.ndarray:
-        fitted, scored = _weighted("tfidf", split.train, split.held_out)
+        fitted, scored = weighted("tfidf", split.train, split.held_out)
         return LinearSVC(C=C, random_state=0).fit(fitted, split.classes).predict(scored)
 
     return _cross_validated(fit, {"C": [1, 0.1, 0.3, 3, 10]}, [["ngrams"], ["stopwords"], ["C"]], labels, texts, test)
 
 
-def _weighted(weighting: str, *matrices) -> list:
+def weighted(weighting: str, *matrices) -> list:
     """The first matrix holds the training documents."""
     if weighting == "tfidf":
         return list(map(TfidfTransformer(sublinear_tf=True).fit(matrices[0]).transform, matrices))
@@ -84,7 +84,7 @@ class _Split:
 
     def _class_means(self, weighting: str, size: int | None) -> tuple:
         matrices = (matrix[:, self.ranking[:size]] if size else matrix for matrix in (self.train, self.held_out))
-        fitted, scored = _weighted(weighting, *matrices)
+        fitted, scored = weighted(weighting, *matrices)
         sizes = np.bincount(self.classes)
         return (fitted.T @ (np.eye(len(sizes))[self.classes] / sizes)).T, sizes, scored
 
@@ -111,13 +111,13 @@ def _cross_validated(
         pairs = zip(splits(ngrams, stopwords), folds, strict=True)
         return sum(np.sum(fit(split, **settings) == classes[check]) for split, (_, check) in pairs)
 
-    best = _climb({"ngrams": [False, True], "stopwords": ["default", "none"]} | grid, steps, right)
+    best = climb({"ngrams": [False, True], "stopwords": ["default", "none"]} | grid, steps, right)
     rows = np.split(np.arange(len(texts) + len(test)), [len(texts)])
     final = _Split(counts(best["ngrams"], best["stopwords"]), classes, *rows)
     return names[fit(final, **{name: best[name] for name in grid})].tolist(), best
 
 
-def _climb(grid: dict[str, list], steps: list[list[str]], quality: Callable) -> dict:
+def climb(grid: dict[str, list], steps: list[list[str]], quality: Callable) -> dict:
     """From each setting's first value, vary one group of settings at a time."""
     best = {name: values[0] for name, values in grid.items()}
     for names in steps:
@@ -127,7 +127,7 @@ def _climb(grid: dict[str, list], steps: list[list[str]], quality: Callable) -> 
 
 
 @cache
-def _dropped(stop_words: bool) -> frozenset[str]:
+def dropped_words(stop_words: bool) -> frozenset[str]:
     return common.unwanted() if stop_words else common.unwanted() - common.stop_words()
 
 
@@ -136,7 +136,7 @@ def fast_text(labels: list[str], texts: list[str], test: list[str], english: boo
     cut = common.tokenizer(english)
 
     def line(text: str, stop_words: bool) -> str:
-        dropped = _dropped(stop_words)
+        dropped = dropped_words(stop_words)
         return " ".join(word for word in cut(text) if word not in dropped)
 
     def predict(train: list[tuple[str, str]], unseen: list[str], stop_words: bool, **settings) -> list[str]:
@@ -164,5 +164,5 @@ def fast_text(labels: list[str], texts: list[str], test: list[str], english: boo
         # Character n-grams suit Chinese words; on English ones, those of 1 or 2 letters are noise.
         "maxn": [0] if english else [0, 2],
     }
-    best = _climb(grid | {"minn": [1]}, [[name] for name in grid], accuracy)
+    best = climb(grid | {"minn": [1]}, [[name] for name in grid], accuracy)
     return predict(fit + check, test, **best), best
