@@ -133,7 +133,9 @@ stop() {
 }
 
 file_shell() {
-    "$java" -XX:TieredStopAtLevel=1 -cp "$conf:$SPARK_HOME/jars/*:$state/jars/*" org.apache.hadoop.fs.FsShell "$@"
+    # Java 25 warns about Hadoop's native calls and its use of Unsafe. Older ones lack the second option.
+    "$java" -XX:+IgnoreUnrecognizedVMOptions --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow \
+        -XX:TieredStopAtLevel=1 -cp "$conf:$SPARK_HOME/jars/*:$state/jars/*" org.apache.hadoop.fs.FsShell "$@"
 }
 
 fs() {
