@@ -293,7 +293,7 @@ def test_deep_json_is_no_crash(parse, depth):
     deep = '{"label": "a", "text": ' + "[" * depth + "]" * depth + "}"
     assert parse(json_lines(OBJECTS) + deep, "a.jsonl")[-1]["reason"] in ("malformed row", "empty text")
     with pytest.raises(UserError, match="record 31 is nested too deeply"):
-        parse(json.dumps(OBJECTS)[:-1] + "," + "[" * 50_000 + "]" * 50_001, "a.json")
+        parse(json.dumps(OBJECTS)[:-1] + "," + "[" * 1_000_000 + "]" * 1_000_001, "a.json")
 
 
 @pytest.mark.parametrize(
