@@ -8,7 +8,7 @@ import pytest
 from py4j.java_gateway import GatewayParameters, JavaGateway
 from py4j.protocol import Py4JError
 
-from textcat_spark.engine.gateway import gateway
+from textcat_spark.engine.gateway import gateway, java
 from textcat_spark.errors import UserError
 from textcat_spark.storage import hadoop, tasks
 from textcat_spark.storage.locations import locate
@@ -68,3 +68,9 @@ def test_an_executor_has_one_gateway_which_wants_its_secret(viewfs):
     assert ports() == [port]
     with pytest.raises(Py4JError):
         JavaGateway(gateway_parameters=GatewayParameters(port=port, auth_token="wrong")).entry_point.size()
+
+
+def test_a_gateway_leaves_no_thread_that_would_keep_a_submitted_job_from_ending(viewfs):
+    tasks.dealt([[0]], [locate(viewfs)]).collect()
+    threads = java("java.lang.Thread").getAllStackTraces().keySet().toArray()
+    assert not [thread.getName() for thread in threads if not thread.isDaemon() and "pool" in thread.getName()]

@@ -67,11 +67,12 @@ def _opener(context: SparkContext, settings: int) -> Any:
     configuration = _call(wrapper, "value", _OBJECT)
 
     kind = "py4j.GatewayServer$GatewayServerBuilder"
-    builder = _expression("objects.NewInstance", _class(kind), _seq(), _seq(), False, _type(kind), _nothing())
+    builder = _new(kind)
     for setter, argument in (
         ("entryPoint", configuration),
         ("javaPort", _value(0, "int")),
         ("authToken", _value(secret)),
+        ("callbackClient", _idle_callback_client()),
     ):
         builder = _call(builder, setter, kind, argument)
     start = java("org.apache.spark.api.python.PythonUtils").toScalaMap({"start": _value(True, "boolean")})
@@ -91,6 +92,14 @@ def _opener(context: SparkContext, settings: int) -> Any:
     rows = context._jsc.parallelize([java(f"{_CATALYST}.InternalRow").empty()], 1)
     opened = rows.rdd().map(java(f"{_CATALYST}.encoders.ExpressionEncoder$Deserializer")(steps), rows.classTag())
     return opened.toJavaRDD().glom()  # which is not lazy, so it is done before Python starts
+
+
+def _idle_callback_client() -> Any:
+    """Nothing calls back, and the default client's cleaning thread would keep spark-submit's JVM from ending."""
+    address = _static("java.net.InetAddress", "getLoopbackAddress", "java.net.InetAddress")
+    unit = "java.util.concurrent.TimeUnit"
+    never = _value(0, "int"), _static(unit, "valueOf", unit, _value("SECONDS"))
+    return _new("py4j.CallbackClient", _value(0, "int"), address, *never)
 
 
 def _expression(name: str, *arguments: Any) -> Any:
@@ -117,6 +126,10 @@ def _type(name: str) -> Any:
 
 def _value(value: Any, kind: str = _STRING) -> Any:
     return _expression("Literal", value, _type(kind))
+
+
+def _new(kind: str, *arguments: Any) -> Any:
+    return _expression("objects.NewInstance", _class(kind), _seq(*arguments), _seq(), False, _type(kind), _nothing())
 
 
 def _call(target: Any, method: str, returns: str, *arguments: Any) -> Any:
