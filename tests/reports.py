@@ -7,11 +7,19 @@ import numpy as np
 import pyarrow as pa
 from samples import PLAIN
 
-from textcat_spark.model.metrics import metrics
+from textcat_spark.model.metrics import Outcomes, confusion_matrix, metrics
 from textcat_spark.report import Report
 from textcat_spark.training.comparison import FIGURES, summarise
 
 LABELS = ["体育", "财经", "科技"]
+
+
+def outcomes(confusion):
+    return Outcomes(confusion, confusion.total(), sum(size for (one, other), size in confusion.items() if one == other))
+
+
+def measured(confusion):
+    return metrics(outcomes(confusion)) | ({"confusion": confusion_matrix(outcomes(confusion))} if confusion else {})
 
 
 def trained(labels: list[str] = LABELS, terms: list[str] | None = None) -> Report:
@@ -50,7 +58,7 @@ def trained(labels: list[str] = LABELS, terms: list[str] | None = None) -> Repor
     }
     mistake = {"source": "news.tsv", "id": "7", "label": labels[0], "prediction": labels[1], "probability": 0.9}
     mistake |= {"excerpt": "银行赞助了比赛", "explanation": terms[:2]}
-    return Report(manifest, metrics(confusion) | {"calibration_error": 0.02}, pa.table(vocabulary), [mistake])
+    return Report(manifest, measured(confusion) | {"calibration_error": 0.02}, pa.table(vocabulary), [mistake])
 
 
 def compared(folds: int, sizes: tuple[int, ...] = (100, 1000, 5000)) -> Report:
@@ -103,7 +111,7 @@ def many_classes() -> tuple[Report, Counter[tuple[str, str]]]:
     report.mistakes[0].update(excerpt="这里有词语39000。" * 12, explanation=["词语39000"])
     recipe = replace(PLAIN, stopwords=("的",), banned=("记者",))
     command = "textcat-spark train " + "a/long/path/" * 20
-    figures = report.metrics | metrics(confusion) | production_figures(labels)
+    figures = report.metrics | measured(confusion) | production_figures(labels)
     report = replace(report, metrics=figures, recipe=recipe, command=command)
     scores = dict.fromkeys(("chi", "ig", "mi", "ece", "cdw"), 0.0001234)
     return replace(report, term_figures={term: {"df": 77} | scores for term in report.shown_terms()}), confusion

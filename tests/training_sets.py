@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from textcat_spark.core.arrays import one_hot
 from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.parts import LocalParts, Parts
 
@@ -18,8 +19,8 @@ def in_task(values, labels, n_classes=None):
     vectors = sparse.csr_array((backwards.data, columns, backwards.indptr), shape=backwards.shape)
     vectors.data.flags.writeable = vectors.indices.flags.writeable = False
     labels = np.asarray(labels)
-    part = Examples(vectors, labels, np.arange(len(labels), dtype=np.uint64))
     sizes = np.bincount(labels, minlength=n_classes or 0)
+    part = Examples(vectors, one_hot(labels, len(sizes), bool), np.arange(len(labels), dtype=np.uint64))
     return TrainingSet(LocalParts([part]), sizes, vectors.shape[1], vectors.nnz)
 
 

@@ -75,6 +75,10 @@ class Settings(BaseModel):
             raise UserError(f"Unknown setting {name!r}. {cls.advice(name, repr)}")
         raise UserError(f"{flag(name)} cannot be {fault['input']!r}: {reason[0].lower()}{reason[1:]}.")
 
+    def for_several_labels(self) -> Self:
+        """Checked again, since some settings need one label for each document."""
+        return self.parse(self.model_dump(exclude_unset=True) | {"multi_label": True})
+
     @classmethod
     def advice(cls, unknown: str, spelled: Callable[[str], str]) -> str:
         """What to do about a name that is no setting here."""
@@ -120,6 +124,13 @@ class InputSettings(Settings):
         None, "Rows to read from a table, parquet or ORC, as SQL: \"dt = '2027-01-02'\". Not applied to --test."
     )
     max_rejected: Share = option(0.1, "The run fails when more than this share of records is rejected.")
+
+    @checked_together(mode="after")
+    def _suits_several_labels(self) -> Self:
+        for name in ("reduce", "reweight"):
+            if self.multi_label and getattr(self, name, None):
+                raise ValueError(f"{flag(name)} needs one label for each document: drop it, or --multi-label.")
+        return self
 
     @field_validator("separator")
     @classmethod
@@ -241,13 +252,16 @@ class GateSettings(ReportSettings):
 
     min_accuracy: Share | None = option(None, "Exit with status 3 below this accuracy.")
     min_macro_f1: Share | None = option(None, "Exit with status 3 below this macro-F1.")
+    min_micro_f1: Share | None = option(None, "Exit with status 3 below this micro-F1; for several labels.")
     baseline: PathText | None = option(
         None, "Exit with status 3 if significantly worse than this run, or than the newest good one under this parent."
     )
 
     @property
     def gated(self) -> bool:
-        return any(gate is not None for gate in (self.min_accuracy, self.min_macro_f1, self.baseline))
+        return any(
+            gate is not None for gate in (self.min_accuracy, self.min_macro_f1, self.min_micro_f1, self.baseline)
+        )
 
 
 class VerdictSettings(Settings):
@@ -336,6 +350,12 @@ class CompareSettings(CountSettings, TestSettings, FitSettings, ReductionSetting
 
 class AuditSettings(CountSettings, ReportSettings):
     """Audit"""
+
+    @checked_together(mode="after")
+    def _one_label_each(self) -> Self:
+        if self.multi_label:
+            raise ValueError("audit judges one label for each document, so it cannot take --multi-label.")
+        return self
 
 
 class ExportSettings(Settings):

@@ -51,7 +51,7 @@ def run(folder: Path, ngrams: bool) -> dict:
     def accuracy(columns: np.ndarray) -> list[float]:
         weigh = TfidfTransformer(sublinear_tf=True).fit(counts[:, columns]).transform
         fitted, scored = weigh(counts[:, columns]), weigh(test_counts[:, columns])
-        svm = fit_svm(sparse.csr_array(fitted), labels, len(learner.classes), cost=1)
+        svm = fit_svm(sparse.csr_array(fitted), train.members(learner.classes.labels), cost=1)
         answers = (
             MultinomialNB(alpha=0.1).fit(fitted, labels).predict(scored),
             (scored @ svm.weights + svm.intercepts).argmax(axis=1),

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import chi2
 
+from textcat_spark.core.arrays import one_hot
 from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.parts import LocalParts
 from textcat_spark.settings import TextSettings
@@ -42,5 +43,5 @@ def top_term_counts(
 
 def training_set(vectors: sparse.csr_array, labels: np.ndarray) -> TrainingSet:
     """The documents as one task would hold them."""
-    part = Examples(vectors, labels, np.arange(len(labels), dtype=np.uint64))
+    part = Examples(vectors, one_hot(labels, labels.max() + 1, bool), np.arange(len(labels), dtype=np.uint64))
     return TrainingSet(LocalParts([part]), np.bincount(labels), vectors.shape[1], vectors.nnz)

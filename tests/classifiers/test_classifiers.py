@@ -14,6 +14,7 @@ from textcat_spark.classifiers.calibration import Calibration
 from textcat_spark.classifiers.knn import NearestNeighbours
 from textcat_spark.classifiers.naive_bayes import NaiveBayes, class_sums, equivalent_rows
 from textcat_spark.classifiers.weighting import Weights
+from textcat_spark.core.arrays import one_hot
 from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.parts import LocalParts
 from textcat_spark.engine.rdd import spread
@@ -23,7 +24,11 @@ from textcat_spark.training.mllib_fit import fit_sums
 
 def training_set(matrix, labels, pieces=1, parts=LocalParts):
     labels = np.array(labels)
-    whole = Examples(sparse.csr_array(np.array(matrix, float)), labels, np.arange(len(labels), dtype=np.uint64))
+    whole = Examples(
+        sparse.csr_array(np.array(matrix, float)),
+        one_hot(labels, labels.max() + 1, bool),
+        np.arange(len(labels), dtype=np.uint64),
+    )
     divided = [whole.take(np.arange(start, len(labels), pieces)) for start in range(pieces)]
     return TrainingSet(parts(divided), np.bincount(labels), whole.vectors.shape[1], whole.vectors.nnz)
 

@@ -5,6 +5,7 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 
 from textcat_spark.core import svm
+from textcat_spark.core.arrays import one_hot
 from textcat_spark.core.svm import fit_svm
 
 
@@ -27,31 +28,33 @@ def objectives(vectors, labels, cost, weights, intercepts):
 def test_agrees_with_liblinear(n_classes, cost):
     vectors, labels = corpus(n_classes)
     peer = LinearSVC(C=cost, tol=1e-10, dual=False).fit(vectors, labels)
-    exact = fit_svm(vectors, labels, n_classes, cost, 1e-9)
+    exact = fit_svm(vectors, one_hot(labels, n_classes, bool), cost, 1e-9)
     assert exact.weights == pytest.approx(peer.coef_.T, abs=1e-3)
     assert exact.intercepts == pytest.approx(peer.intercept_, abs=1e-3)
     shortfalls = 1 - np.where(labels[:, None] == np.arange(n_classes), 1, -1) * peer.decision_function(vectors)
     assert exact.duals.toarray() == pytest.approx(2 * cost * np.maximum(shortfalls, 0), abs=5e-3)
 
-    rough = fit_svm(vectors, labels, n_classes, cost, 0.05)  # a pass only estimates the gap
+    rough = fit_svm(vectors, one_hot(labels, n_classes, bool), cost, 0.05)  # a pass only estimates the gap
     least = objectives(vectors, labels, cost, peer.coef_.T, peer.intercept_)
     assert (objectives(vectors, labels, cost, rough.weights, rough.intercepts) < 1.1 * least).all()
 
 
 def test_a_start_from_other_terms_saves_passes_and_ends_at_the_same_weights(monkeypatch):
     vectors, labels = corpus(20)
-    earlier, fewer = fit_svm(vectors, labels, 20, 0.5, 1e-9), vectors[:, :-1]
-    cold = fit_svm(fewer, labels, 20, 0.5, 1e-9)
-    assert fit_svm(fewer, labels, 20, 0.5, 1e-9, earlier).weights == pytest.approx(cold.weights, abs=1e-3)
+    earlier, fewer = fit_svm(vectors, one_hot(labels, 20, bool), 0.5, 1e-9), vectors[:, :-1]
+    cold = fit_svm(fewer, one_hot(labels, 20, bool), 0.5, 1e-9)
+    assert fit_svm(fewer, one_hot(labels, 20, bool), 0.5, 1e-9, earlier).weights == pytest.approx(
+        cold.weights, abs=1e-3
+    )
 
     passes, descend = [], svm._descend
     monkeypatch.setattr(svm, "_descend", lambda *arguments: passes.append(1) or descend(*arguments))
-    fit_svm(vectors, labels, 20, 0.5, start=earlier)
+    fit_svm(vectors, one_hot(labels, 20, bool), 0.5, start=earlier)
     assert len(passes) == 2  # one for each group of classes
 
 
 @pytest.mark.parametrize("shape", [(0, 3), (4, 0)])
 def test_no_documents_or_no_terms(shape):
-    fitted = fit_svm(sparse.csr_array(shape), np.array([0, 1, 1, 1])[: shape[0]], 2, 1, 1e-9)
+    fitted = fit_svm(sparse.csr_array(shape), one_hot(np.array([0, 1, 1, 1])[: shape[0]], 2, bool), 1, 1e-9)
     assert not fitted.weights.any()
     assert fitted.intercepts == pytest.approx([-4 / 9, 4 / 9] if shape[0] else [0, 0], abs=1e-3)

@@ -6,7 +6,6 @@ import re
 import shlex
 import subprocess
 import sys
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -20,7 +19,7 @@ from samples import PLAIN, manifest, stored_counts, table
 
 import textcat_spark
 from textcat_spark.cli.arguments import parse
-from textcat_spark.model.metrics import metrics
+from textcat_spark.model.metrics import Outcomes, metrics
 from textcat_spark.report import Report
 from textcat_spark.report.charts import validation_curves
 from textcat_spark.report.command import command_line
@@ -58,7 +57,7 @@ def test_intervals_thresholds_a_baseline_and_a_refit_are_shown() -> None:
 
 
 def test_a_run_that_measured_and_chose_nothing_says_so() -> None:
-    report = replace(training(), metrics=metrics(Counter()), mistakes=[])
+    report = replace(training(), metrics=metrics(Outcomes()), mistakes=[])
     report.manifest.update(chosen={}, validation={"documents": 0, "curves": []})
     text = words(report)
     assert "not measured" in text and "There are no curves" in text and "Confusion" not in text

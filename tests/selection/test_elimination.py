@@ -8,6 +8,7 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import LinearSVC
 from training_sets import in_task
 
+from textcat_spark.core.arrays import one_hot
 from textcat_spark.core.svm import fit_svm
 from textcat_spark.counts.census import Census
 from textcat_spark.selection.elimination import eliminate, saliency
@@ -23,7 +24,9 @@ def test_saliency_follows_its_formula_on_liblinears_model():
     inside = np.where(labels[:, None] == np.arange(20), 1, -1) * oracle.decision_function(vectors) < 1
     expected = (oracle.coef_.T**2 * np.sqrt(1 + (vectors**2).T @ inside)).sum(axis=1)
     vectors = sparse.csr_array(vectors)
-    assert saliency(fit_svm(vectors, labels, 20, 0.5, 1e-7), vectors) == pytest.approx(expected, rel=0.02)
+    assert saliency(fit_svm(vectors, one_hot(labels, 20, bool), 0.5, 1e-7), vectors) == pytest.approx(
+        expected, rel=0.02
+    )
 
 
 def test_a_weak_term_of_its_own_beats_the_echoes_of_a_strong_one():

@@ -14,10 +14,13 @@ CLASSIFIERS = {
 }
 
 
-def find_classifier(name: str) -> type[Classifier]:
+def find_classifier(name: str, multi_label: bool = False) -> type[Classifier]:
     if name not in CLASSIFIERS:
         raise UserError(f"Unknown classifier {name!r}. Choose from {', '.join(CLASSIFIERS)}.")
-    return resolve_name(f"{__name__}.{CLASSIFIERS[name]}")
+    kind = resolve_name(f"{__name__}.{CLASSIFIERS[name]}")
+    if multi_label and kind.multi_label_choices is None:
+        raise UserError(f"The classifier {name} gives each document one label. With --multi-label, use nb or linear.")
+    return kind
 
 
 def name_of(classifier: Classifier) -> str:

@@ -26,6 +26,8 @@ class Classifier(ABC):
     sizes: ClassVar[Sequence[int]]
     # And the selection methods.
     methods: ClassVar[Sequence[str]] = ("chi",)
+    # What replaces some `choices` where a document may have several labels. None if it needs exactly one.
+    multi_label_choices: ClassVar[Mapping[str, Sequence[Any]] | None] = None
 
     @classmethod
     @abstractmethod
@@ -34,11 +36,14 @@ class Classifier(ABC):
 
     @abstractmethod
     def scores(self, vectors: sparse.csr_array) -> np.ndarray:
-        """Documents × classes, finite, on the scale of log-probabilities. The largest is the prediction."""
+        """Documents × classes, finite, on the scale of log-probabilities. The largest is the prediction.
+
+        With several labels, each column is a problem of its own, and a score above 0 is for the label.
+        """
 
     @abstractmethod
     def support(self, vectors: sparse.csr_array, winners: np.ndarray, rivals: np.ndarray) -> sparse.csr_array:
-        """Documents × terms: how much each of a document's terms favours its winner over its runner-up."""
+        """Documents × terms: how much each of a document's terms favours its winner over its runner-up, if not -1."""
 
     def rules(self, terms: Sequence[str], labels: Sequence[str]) -> str | None:
         """The model in words, if it can be put that way."""
@@ -62,9 +67,15 @@ class ShardedClassifier(Classifier):
         return self.score_parts(LocalParts([(None, vectors)])).collect()[0][1]
 
 
+def linear_scores(weights: np.ndarray, intercepts: np.ndarray, vectors: sparse.csr_array) -> np.ndarray:
+    """In the weights' precision, or else SciPy would copy them all."""
+    return with_values(vectors, vectors.data.astype(weights.dtype, copy=False)) @ weights + intercepts
+
+
 def linear_support(
     weights: np.ndarray, vectors: sparse.csr_array, winners: np.ndarray, rivals: np.ndarray
 ) -> sparse.csr_array:
     """Each term's share of the winner's lead, for terms × classes `weights`."""
     rows, terms = row_numbers(vectors.indptr), vectors.indices
-    return with_values(vectors, vectors.data * (weights[terms, winners[rows]] - weights[terms, rivals[rows]]))
+    against = weights[terms, rivals[rows]] * (rivals[rows] >= 0)
+    return with_values(vectors, vectors.data * (weights[terms, winners[rows]] - against))

@@ -15,7 +15,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.classifiers.base import Classifier, linear_support
+from textcat_spark.classifiers.base import Classifier, linear_scores, linear_support
+from textcat_spark.classifiers.label_bayes import label_weights
 from textcat_spark.core.compiled import compiled
 from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.settings import FitSettings
@@ -58,11 +59,20 @@ class NaiveBayes(Classifier):
         "smoothing": (0.1, 0.003, 0.01, 0.03, 0.3, 1.0, 3.0),
         "reweight": (0, 4, 1, 2, 8, 16),
     }
+    multi_label_choices = {  # noqa: RUF012
+        "weighting": ("tfidf", "binary"),
+        "nb_type": ("multinomial",),
+        "smoothing": (0.1, 0.01, 0.03, 0.3, 1.0),
+        "reweight": (0,),
+    }
     sizes = (200_000, 50_000, 20_000, 5_000, 2_000, 500, 100)
     methods = ("chi", "ig", "cdw", "mi", "rfe")
 
     @classmethod
     def fit(cls, data: TrainingSet, settings: FitSettings) -> Self:
+        if data.multi_label:
+            assert settings.smoothing
+            return cls(*label_weights(data, settings.smoothing, settings.nb_type == "bernoulli"))
         return cls.from_sums(class_sums(data, settings), settings)
 
     @classmethod
@@ -80,7 +90,7 @@ class NaiveBayes(Classifier):
         return cls(theta, pi)
 
     def scores(self, vectors: sparse.csr_array) -> np.ndarray:
-        return vectors @ self.weights + self.bias
+        return linear_scores(self.weights, self.bias, vectors)
 
     def support(self, vectors: sparse.csr_array, winners: np.ndarray, rivals: np.ndarray) -> sparse.csr_array:
         return linear_support(self.weights, vectors, winners, rivals)

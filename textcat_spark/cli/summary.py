@@ -22,7 +22,7 @@ def print_summary(run: Run) -> None:
     for line in (*_documents(manifest), *_model(manifest, metrics)):
         console.print(printable(line), soft_wrap=True)
     if run.command == "compare":
-        console.print(_comparison(metrics["settings"]))
+        console.print(_comparison(metrics["settings"], run.multi_label))
     elif run.command == "audit":
         for line in summary_lines(metrics):
             console.print(printable(line), soft_wrap=True)
@@ -71,22 +71,28 @@ def _model(manifest: dict[str, Any], metrics: dict[str, Any]) -> Iterator[str]:
         yield f"Reduct     {reduction['after']:,} of {reduction['before']:,} terms; core {len(reduction['core']):,}"
     if metrics.get("accuracy") is not None:
         ranges = {name: f"{low:.1%} to {high:.1%}" for name, (low, high) in metrics["intervals"].items()}
-        yield (
-            f"Accuracy   {metrics['accuracy']:.1%} (95% interval {ranges['accuracy']});"
-            f" macro-F1 {metrics['macro_f1']:.1%} ({ranges['macro_f1']})"
-        )
+        macro = f"macro-F1 {metrics['macro_f1']:.1%} ({ranges['macro_f1']})"
+        if "micro_f1" in ranges:
+            yield f"Micro-F1   {metrics['micro_f1']:.1%} (95% interval {ranges['micro_f1']}); {macro}"
+            exact = f"{metrics['accuracy']:.1%} of the documents got exactly their labels"
+            yield f"Labels     {metrics['precision_at_1']:.1%} precision at 1; {exact}"
+        else:
+            yield f"Accuracy   {metrics['accuracy']:.1%} (95% interval {ranges['accuracy']}); {macro}"
         if blank := metrics["documents_without_terms"]:
-            yield f"No terms   {blank:,} test documents had no selected term, and got the largest class"
+            fallback = "commonest labels" if "micro_f1" in ranges else "largest class"
+            yield f"No terms   {blank:,} test documents had no selected term, and got the {fallback}"
     if top := metrics.get("top_n"):
         yield f"Top {top['n']:<7}{top['accuracy']:.1%} of the labels are among the {top['n']} most probable"
     if (sure := metrics.get("thresholds")) and sure["predicted"]:
         precision = f", with precision {sure['precision']:.1%}" if sure["accepted"] else ""
-        yield f"Accepted   {sure['coverage']:.1%} of the test documents{precision}"
+        counted = "predicted labels" if "precision_at_1" in metrics else "test documents"
+        yield f"Accepted   {sure['coverage']:.1%} of the {counted}{precision}"
     if seen := metrics.get("seen"):
         yield f"Seen       {seen['documents']:,} documents that trained it, counted apart: {seen['accuracy']:.1%} right"
     if (paired := metrics.get("baseline")) and paired["texts"]:
+        name = "micro_f1" if "micro_f1" in paired else "accuracy"
         yield (
-            f"Baseline   {paired['accuracy']:.1%} against the {paired['baseline_accuracy']:.1%} of {paired['path']},"
+            f"Baseline   {paired[name]:.1%} against the {paired[f'baseline_{name}']:.1%} of {paired['path']},"
             f" on {paired['texts']:,} texts that neither was trained on (p = {paired['p_value']:.2g})"
         )
     if refit := manifest.get("refit"):
@@ -132,7 +138,7 @@ def _drift(manifest: dict[str, Any]) -> Table:
     return _table(columns, ("class",), len(largest) + 1)
 
 
-def _comparison(rows: list[dict[str, Any]]) -> Table:
+def _comparison(rows: list[dict[str, Any]], multi_label: bool) -> Table:
     def figure(row: dict[str, Any], name: str) -> str:
         spread = row[f"{name}_spread"]
         return f"{100 * row[name]:.1f}" + ("" if spread is None else f" ± {100 * spread:.1f}")
@@ -145,6 +151,7 @@ def _comparison(rows: list[dict[str, Any]]) -> Table:
         "terms": [f"{row['terms']:,.0f}" for row in rows],
         "classifier": [row["classifier"] for row in rows],
         "accuracy %": [figure(row, "accuracy") for row in rows],
+        "micro-F1 %": [figure(row, "micro_f1") if multi_label else "" for row in rows],
         "macro-F1 %": [figure(row, "macro_f1") for row in rows],
         "p": ["" if row.get("p_value") is None else f"{row['p_value']:.2g}" for row in rows],
         " ": [", ".join(text for key, text in marks.items() if row.get(key)) for row in rows],

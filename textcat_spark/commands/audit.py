@@ -21,7 +21,7 @@ from textcat_spark.core.parts import LocalParts, Parts
 from textcat_spark.counts.census import Census
 from textcat_spark.counts.terms import Classes
 from textcat_spark.engine.rdd import beside
-from textcat_spark.model.metrics import Evaluation
+from textcat_spark.model.findings import Evaluation
 from textcat_spark.pipeline.dataset import read_dataset
 from textcat_spark.pipeline.job import Job, Path
 from textcat_spark.pipeline.manifest import Results
@@ -46,6 +46,7 @@ def audit(data: Inputs, output: Path, *, config: Config = None, **options: Any) 
         with job.stage("read and segment"):
             text, seed = given_text(settings), settings.seed
             sources = open_sources(job, inputs, settings)
+            settings = job.adopt(settings, sources.multi_label)
             text = inherit_text(text, settings, sources.runs)
             text = try_ngrams(
                 text, sources, TrainSettings.parse({"ngrams": settings.ngrams, "seed": seed}), long_bytes=0

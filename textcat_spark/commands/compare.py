@@ -6,8 +6,7 @@ import pyarrow as pa
 
 from textcat_spark.classifiers import find_classifier
 from textcat_spark.config import Config
-from textcat_spark.counts.terms import Classes
-from textcat_spark.model.metrics import Evaluation
+from textcat_spark.model.findings import Evaluation
 from textcat_spark.pipeline.dataset import read_dataset
 from textcat_spark.pipeline.job import Job, Path
 from textcat_spark.pipeline.leaks import note_leaks
@@ -29,21 +28,25 @@ def compare(data: Inputs, output: Path, *, test: Inputs | None = None, config: C
     settings, tests = with_test(CompareSettings, test, config, options)
     for method in settings.methods:
         check_method(method)
-    fits = {name: fit_settings(find_classifier(name), settings) for name in settings.classifiers}
+    fits = {name: fit_settings(find_classifier(name, settings.multi_label), settings) for name in settings.classifiers}
     with Job("compare", output, settings, [*inputs, *tests]) as job:
         with job.stage("read and segment"):
             text = given_text(settings)
             sources = open_sources(job, inputs, settings, tests)
+            settings = job.adopt(settings, sources.multi_label)
+            for name in fits:
+                find_classifier(name, settings.multi_label)
             text = inherit_text(text, settings, sources.all_runs)
             dataset = read_dataset(job, sources, text.recipe, settings)
             training, testing = dataset.training, dataset.testing
             note_leaks(job, sources, dataset)
         with job.stage("compare"):
-            rows = run_grid(training.blocks, testing.blocks if tests else None, dataset.census, settings)
+            sides = training.blocks, testing.blocks if tests else None
+            rows = run_grid(*sides, dataset.census, settings, at_least_one=not training.census.unlabelled)
             summary = summarise(rows, (testing if tests else training).census.documents)
             evaluation = Evaluation({"settings": against_the_best(summary, rows)})
         with job.stage("write"):
-            classes = Classes.of(training.census.class_sizes)
+            classes = training.classes
             job.writer.write("text.json", text.recipe.to_json())
             job.writer.small_table("results", pa.Table.from_pylist(rows, RESULTS))
             write_classes(job.writer, classes)

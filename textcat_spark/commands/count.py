@@ -3,7 +3,7 @@
 from typing import Any
 
 from textcat_spark.config import Config, load_settings
-from textcat_spark.counts.terms import Classes, count_terms
+from textcat_spark.counts.terms import count_terms
 from textcat_spark.pipeline.dataset import read_dataset
 from textcat_spark.pipeline.job import Job, Path
 from textcat_spark.pipeline.manifest import Results
@@ -22,14 +22,16 @@ def count(data: Inputs, output: Path, *, config: Config = None, **options: Any) 
         with job.stage("read and segment"):
             text = given_text(settings)
             sources = open_sources(job, inputs, settings)
+            settings = job.adopt(settings, sources.multi_label)
             if sources.runs:
                 text = inherit_text(text, settings, sources.runs)
             else:
                 text = text_of_siblings(text, settings, job.output, job.note)
             dataset = read_dataset(job, sources, text.recipe, settings, is_whole_corpus=False)
-            blocks, classes = dataset.training.blocks, Classes.of(dataset.census.class_sizes)
+            blocks, classes = dataset.training.blocks, dataset.training.classes
             if len(classes) == 1:  # one quiet day must not fail a schedule
-                job.note(f"Every document is in class {classes.labels[0]}, so this run cannot train alone.")
+                kind = "labelled document" if settings.multi_label else "document"
+                job.note(f"Every {kind} is in class {classes.labels[0]}, so this run cannot train alone.")
         with job.stage("count"):
             write_counts(job.writer, count_terms(blocks, classes, dataset.training.census.block_terms), classes)
         with job.stage("write"):

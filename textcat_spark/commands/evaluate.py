@@ -4,12 +4,11 @@ from typing import Any
 
 from textcat_spark.config import Config, load_settings
 from textcat_spark.corpus import TrainedOn
-from textcat_spark.counts.terms import Classes
 from textcat_spark.errors import UserError
 from textcat_spark.pipeline.baseline import against_baseline, check_readable, open_baseline
 from textcat_spark.pipeline.dataset import read_dataset
 from textcat_spark.pipeline.job import Job, Path
-from textcat_spark.pipeline.labelling import measure, training_texts
+from textcat_spark.pipeline.labelling import measure, refuse_other_labelling, training_texts
 from textcat_spark.pipeline.manifest import Results
 from textcat_spark.pipeline.outputs import write_rejected
 from textcat_spark.pipeline.recipes import common_text
@@ -26,10 +25,12 @@ def evaluate(run: Path, data: Inputs, output: Path, *, config: Config = None, **
         trained = open_trained(job, run)
         if not (stored := trained.run):
             raise UserError(f"{trained.path} is a model alone, with no list of what it was trained on. Give its run.")
+        settings = job.adopt(settings, trained.model.classes.multi_label)
         baseline = open_baseline(job, settings.baseline, trained)
         vocabulary, known = stored.reader.small_table("vocabulary"), list(trained.model.classes.as_dict())
         with job.stage("read and segment"):
             sources = open_sources(job, inputs, settings, trained=TrainedOn.of(trained.inputs, known))
+            refuse_other_labelling(trained, sources.multi_label)
             if sources.runs:
                 common_text([stored, *sources.runs])
             check_readable(baseline, sources, trained.recipe)
@@ -47,7 +48,7 @@ def evaluate(run: Path, data: Inputs, output: Path, *, config: Config = None, **
                 sources,
                 dataset.records,
                 dataset,
-                classes=Classes.of(dataset.census.class_sizes),
+                classes=dataset.whole.classes,
                 trained=trained,
                 predicted=findings.shares(),
                 evaluation=findings.evaluation(figures, settings, vocabulary),

@@ -17,10 +17,11 @@ from textcat_spark.corpus import EMPTY_TEXT, Corpus, TrainedOn, check_rejects, c
 from textcat_spark.counts.census import RecordCounts
 from textcat_spark.engine.session import using_spark
 from textcat_spark.errors import UserError
-from textcat_spark.model.metrics import Findings
+from textcat_spark.model.findings import Findings
 from textcat_spark.model.model import Scored
 from textcat_spark.model.predictions import PredictionColumns, Verdicts
 from textcat_spark.pipeline.job import Job, Path
+from textcat_spark.pipeline.labelling import refuse_other_labelling
 from textcat_spark.pipeline.manifest import Results
 from textcat_spark.pipeline.outputs import rejected_rows, write_predictions, write_rejected
 from textcat_spark.pipeline.sources import Inputs, Sources, listed, open_text, segment
@@ -65,6 +66,7 @@ def write_predictions_run(run: Path, data: Inputs, output: Path, *, config: Conf
     with Job("predict", output, settings, [run, *inputs]) as job:
         with job.stage("predict"):
             lazy = _label(job, run, inputs, settings)
+            job.adopt(settings, lazy.trained.model.classes.multi_label)
             # Kept so that the rejected records can be written without reading the input again.
             batches = job.enter_context(lazy.batches.cached())
             tally = sum(write_predictions(job.writer, batches.map(lambda b: b[:2]), lazy.schema, lazy.kept), _Tally())
@@ -78,6 +80,9 @@ def write_predictions_run(run: Path, data: Inputs, output: Path, *, config: Conf
 def _label(work: Work, run: Path, inputs: list[Any], settings: PredictSettings) -> _Labelling:
     trained = open_trained(work, run)
     recipe, model = trained.recipe, trained.model
+    refuse_other_labelling(trained, settings.multi_label)
+    multi_label = model.classes.multi_label
+    settings = settings.for_several_labels() if multi_label else settings
     known = list(model.classes.as_dict())
     remembered = TrainedOn.of(trained.inputs, known)
     corpus = open_text(work, inputs, settings, "optional", settings.keep_columns, remembered)
@@ -88,7 +93,7 @@ def _label(work: Work, run: Path, inputs: list[Any], settings: PredictSettings) 
         raise UserError(f"--keep-columns cannot carry {name}, which predictions already have. Rename it.")
 
     def finish(scored: Scored) -> tuple[pa.Table, _Tally, pa.Table]:
-        blanks, documents = count_blanks(scored.documents), _to_label(scored.documents, known)
+        blanks, documents = count_blanks(scored.documents), _to_label(scored.documents, known, multi_label)
         scored, readable = replace(scored, documents=documents), np.flatnonzero(documents["reason"].is_null())
         findings = Findings.unlabelled(scored if len(readable) == len(documents) else scored.take(readable))
         return (
@@ -100,8 +105,8 @@ def _label(work: Work, run: Path, inputs: list[Any], settings: PredictSettings) 
     return _Labelling(trained, corpus, columns.schema, kept, model.score_all(segment(corpus, recipe)).map(finish))
 
 
-def _to_label(documents: pa.Table, classes: list[str]) -> pa.Table:
+def _to_label(documents: pa.Table, classes: list[str], multi_label: bool) -> pa.Table:
     """An empty text is of no use for training, but it can be labelled: it gets the prior's answer."""
-    reasons, labels = documents["reason"].cast(pa.string()), respelled(documents["label"], classes)
+    reasons, labels = documents["reason"].cast(pa.string()), respelled(documents["label"], classes, multi_label)
     others = pc.if_else(pc.equal(reasons, EMPTY_TEXT), None, reasons)
     return documents.drop_columns(["reason", "label"]).append_column("reason", others).append_column("label", labels)

@@ -30,13 +30,14 @@ def select(runs: Inputs, output: Path, *, config: Config = None, **options: Any)
         source: Learner | Selector
         with job.stage("count"):
             sources = open_sources(job, inputs, settings)
+            settings = job.adopt(settings, sources.multi_label)
             text = inherit_text(given_text(settings), settings, sources.runs)
             if sources.corpus or settings.method in RANKINGS:
                 dataset = read_dataset(job, sources, text.recipe, settings)
                 source, records = count_for_learning(dataset.training, settings, job), dataset.records
             else:  # the runs' tables are enough
                 refuse_overlaps(sources.runs, job.note)
-                dataset, (names, classes, records) = None, _classes(job, sources.runs)
+                dataset, (names, classes, records) = None, _classes(job, sources.runs, settings.multi_label)
                 table = job.enter_context(summed_counts(sources.runs, names, classes).cached())
                 source = Selector(table, classes, settings)
         with job.stage("select"):
@@ -49,15 +50,17 @@ def select(runs: Inputs, output: Path, *, config: Config = None, **options: Any)
         return job.publish(Results(sources, records, dataset, text, selection.selector.totals.classes, selection))
 
 
-def _classes(job: Job, runs: list[Run]) -> tuple[dict[str, str], Classes, RecordCounts]:
+def _classes(job: Job, runs: list[Run], multi_label: bool) -> tuple[dict[str, str], Classes, RecordCounts]:
     """Each stored label's class, the classes, and the documents that have none."""
     sizes = sum((Counter(run.manifest["classes"]) for run in runs), Counter[str]())
-    spellings, merged, rejected = resolve_labels(sizes), Counter[str](), Counter[str]()
+    spellings = resolve_labels(sizes, drop_single=not multi_label, multi_label=multi_label)
+    merged, rejected = Counter[str](), Counter[str]()
     for label, size in sizes.items():
         if label in spellings.classes:
             merged[spellings.classes[label]] += size
-        else:
+        elif not multi_label:
             rejected[spellings.rejected[label]] += size
     job.note(*spellings.notes)
-    check_labels(merged)
-    return spellings.classes, Classes.of(merged), RecordCounts(sizes.total(), rejected)
+    check_labels(merged, multi_label, separator_given=True)
+    documents = sum(run.manifest["documents"]["used"] for run in runs)
+    return spellings.classes, Classes.of(merged, documents if multi_label else None), RecordCounts(documents, rejected)

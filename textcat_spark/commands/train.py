@@ -12,7 +12,7 @@ from textcat_spark.config import Config
 from textcat_spark.engine.mllib import warming_up
 from textcat_spark.engine.rdd import beside
 from textcat_spark.errors import UserError
-from textcat_spark.model.metrics import failed_gate
+from textcat_spark.model.findings import failed_gate
 from textcat_spark.model.model import Model
 from textcat_spark.pipeline.baseline import against_baseline, check_readable, open_baseline
 from textcat_spark.pipeline.dataset import Dataset, Documents, read_dataset
@@ -42,7 +42,7 @@ def train(data: Inputs, output: Path, *, test: Inputs | None = None, config: Con
     """Train a classifier. Raises `GateError` if it falls below a gate; the run is kept all the same."""
     inputs = listed(data)
     settings, tests = with_test(TrainSettings, test, config, options)
-    find_classifier(settings.classifier)
+    find_classifier(settings.classifier, settings.multi_label)
     check_method(settings.method)
     if settings.gated and not (tests or settings.test_fraction):
         raise UserError("A gate needs test documents. Pass --test, or a --test-fraction above 0.")
@@ -52,9 +52,11 @@ def train(data: Inputs, output: Path, *, test: Inputs | None = None, config: Con
             terms_path, text = settings.vocabulary, given_text(settings)
             terms_run = open_run(terms_path) if terms_path and locate(terms_path).is_folder() else None
             sources = open_sources(job, inputs, settings, tests)
+            settings = job.adopt(settings, sources.multi_label)
+            find_classifier(settings.classifier, settings.multi_label)
             text = inherit_text(text, settings, sources.all_runs + ([terms_run] if terms_run else []))
             given = _given_terms(terms_path, terms_run, text.recipe) if terms_path else None
-            if settings.classifier == "nb":
+            if settings.classifier == "nb" and not settings.multi_label:
                 job.enter_context(warming_up())
             text = try_ngrams(text, sources, settings)
             check_readable(baseline, sources, text.recipe)

@@ -57,6 +57,17 @@ def places_in_group(groups: np.ndarray) -> np.ndarray:
     return places
 
 
+def largest(values: np.ndarray, n: int) -> np.ndarray:
+    """The columns of each row's n largest finite values, largest first. Ties go to the earlier column."""
+    if 16 * n > values.shape[1]:
+        return np.argsort(-values, axis=1, kind="stable")[:, :n]
+    left, rows, columns = values.copy(), np.arange(len(values)), np.empty((len(values), n), int)
+    for place in range(n):  # far quicker than sorting many columns for a few
+        columns[:, place] = left.argmax(axis=1)
+        left[rows, columns[:, place]] = -np.inf
+    return columns
+
+
 def string_parts(strings: pa.StringArray) -> tuple[np.ndarray, np.ndarray]:
     """The strings' UTF-8 bytes, and the offsets that divide them, without a copy."""
     _, offsets, data = strings.buffers()

@@ -9,7 +9,8 @@ from typing import TypeVar
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.core.arrays import one_hot, places_in_group
+from textcat_spark.core.arrays import places_in_group
+from textcat_spark.core.labels import first_class, with_everyone
 from textcat_spark.core.parts import TASK_BYTES, LocalParts, Parts
 
 T = TypeVar("T")
@@ -24,32 +25,41 @@ def example_bytes(entries: int, documents: int) -> int:
 @dataclass(frozen=True)
 class Examples:
     vectors: sparse.csr_array  # documents × selected terms, best-ranked term first; never negative
-    labels: np.ndarray  # class numbers
+    members: sparse.csr_array  # documents × classes: true where the document has the label
     hashes: np.ndarray  # uint64 text hashes: an order and a tie-break that no partitioning changes
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.hashes)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Class numbers, for the algorithms that need one label for each document."""
+        return first_class(self.members)
+
+    def have(self, classes: np.ndarray) -> np.ndarray:
+        """Those columns of `members`, dense."""
+        return self.members[:, classes].toarray()
 
     @property
     def nbytes(self) -> int:
         return example_bytes(self.vectors.nnz, len(self))
 
     def take(self, rows: np.ndarray) -> "Examples":
-        return Examples(self.vectors[rows], self.labels[rows], self.hashes[rows])
+        return Examples(self.vectors[rows], self.members[rows], self.hashes[rows])
 
     @staticmethod
     def join(parts: list["Examples"]) -> "Examples":
         if len(parts) == 1:
             return parts[0]
-        labels = np.concatenate([part.labels for part in parts])
+        members = sparse.vstack([part.members for part in parts], format="csr")
         hashes = np.concatenate([part.hashes for part in parts])
-        return Examples(sparse.vstack([part.vectors for part in parts], format="csr"), labels, hashes)
+        return Examples(sparse.vstack([part.vectors for part in parts], format="csr"), members, hashes)
 
     @staticmethod
     def stack(parts: list["Examples"]) -> "Examples":
         """One set, in an order that does not depend on how it was divided."""
         whole = Examples.join(parts)
-        return whole.take(np.lexsort((whole.labels, whole.hashes)))
+        return whole.take(np.lexsort((whole.members @ np.arange(1, whole.members.shape[1] + 1), whole.hashes)))
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,11 @@ class TrainingSet:
     class_sizes: np.ndarray  # documents in each class; in a fold, a class may have none
     n_terms: int
     n_entries: int  # stored values in all the vectors
+    total: int | None = None  # the documents, where each may have several labels or none
+
+    @property
+    def multi_label(self) -> bool:
+        return self.total is not None
 
     @property
     def n_classes(self) -> int:
@@ -65,7 +80,7 @@ class TrainingSet:
 
     @property
     def n_documents(self) -> int:
-        return int(self.class_sizes.sum())
+        return int(self.class_sizes.sum()) if self.total is None else self.total
 
     @property
     def n_bytes(self) -> int:
@@ -73,11 +88,11 @@ class TrainingSet:
 
     @cached_property
     def class_sums(self) -> np.ndarray:
-        """Terms × classes: the sum of each class's vectors."""
-        n_classes = self.n_classes
+        """Terms × classes: the sum of each class's vectors. With several labels, a last column sums all of them."""
+        multi_label = self.multi_label
 
         def sums(part: Examples) -> sparse.csr_array:
-            return one_hot(part.labels, n_classes).T.tocsr() @ part.vectors
+            return (with_everyone(part.members) if multi_label else part.members).T.tocsr() @ part.vectors
 
         return self.parts.map(sums).reduce(operator.add).T.toarray(order="C")
 

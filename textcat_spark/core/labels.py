@@ -47,6 +47,11 @@ def listed(members: sparse.csr_array, classes: pa.StringArray) -> pa.ListArray:
     return pa.ListArray.from_arrays(members.indptr.astype(np.int32), classes.take(members.indices))
 
 
+def with_everyone(members: sparse.csr_array) -> sparse.csr_array:
+    """With a last column that every document is in."""
+    return sparse.hstack([members, sparse.csr_array(np.ones((members.shape[0], 1), bool))], format="csr")
+
+
 def first_class(members: sparse.csr_array) -> np.ndarray:
     """Each document's class number, or -1, for what needs a single label."""
     numbers = np.full(members.shape[0], -1, np.int32)

@@ -33,17 +33,16 @@ class Svm:
 
 def fit_svm(
     vectors: sparse.csr_array,
-    labels: np.ndarray,
-    n_classes: int,
+    members: sparse.csr_array,
     cost: float,
     tolerance: float = 0.01,
     start: Svm | None = None,
 ) -> Svm:
     """Each class against the rest, with scales of 1. `start` is a fit to the same documents, with any terms."""
-    vectors, rows = single_precision(vectors), vectors.shape[1] + 1
+    vectors, rows, n_classes = single_precision(vectors), vectors.shape[1] + 1, members.shape[1]
     solution, duals = np.empty((rows, n_classes), np.float32), []
     for classes in in_lanes(np.arange(n_classes)):
-        descent = Descent(vectors, labels[:, None] == classes, np.ones((rows, 1)), cost)
+        descent = Descent(vectors, members[:, classes].toarray(), np.ones((rows, 1)), cost)
         if start is not None:
             descent.move_to(start.duals[:, classes])
         descent.run(tolerance)

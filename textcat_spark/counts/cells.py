@@ -7,15 +7,20 @@ from textcat_spark.core.compiled import compiled
 from textcat_spark.text.block import Block
 
 
-def block_cells(block: Block, class_numbers: np.ndarray, n_classes: int) -> sparse.csr_array:
-    """`TermCounts.cells` for all the block's terms, given each chosen document's class or -1."""
-    class_of_row = np.full(len(block.hashes), n_classes, np.uint32)  # a spare class takes the documents left out
-    class_of_row[block.chosen] = np.where(class_numbers < 0, n_classes, class_numbers)
+def block_cells(block: Block, members: sparse.csr_array) -> sparse.csr_array:
+    """`TermCounts.cells` for all the block's terms, given the chosen documents × classes."""
+    n_classes, sizes = members.shape[1], np.zeros(len(block.hashes), np.int64)
+    sizes[block.chosen] = np.diff(members.indptr)
+    # A spare class takes the documents left out, which keeps the loop's branches predictable.
+    firsts = np.append(0, np.maximum(sizes, 1).cumsum())
+    classes, shifts = np.full(firsts[-1], n_classes, np.uint32), firsts[block.chosen] - members.indptr[:-1]
+    classes[shifts.repeat(sizes[block.chosen]) + np.arange(members.nnz)] = members.indices
+    pairs = len(block.rows) if len(classes) == len(sizes) else np.diff(firsts).take(block.rows).sum()
     # Blocks differ in the width of their integers, and each width would be compiled apart.
-    starts, rows, counts = (array.astype(np.uint32) for array in (block.starts, block.rows, block.counts))
+    starts, rows, counts, firsts = (each.astype(np.uint32) for each in (block.starts, block.rows, block.counts, firsts))
     sums, met = np.zeros((n_classes + 1, 3), np.int64), np.empty(n_classes + 2, np.uint32)
-    cells = _room_for(len(block.terms), 3 * len(rows) + 1)
-    _sum_by_class(starts, rows, counts, class_of_row, sums, met, *cells)
+    cells = _room_for(len(block.terms), 3 * min(pairs, len(block.terms) * n_classes) + 1)
+    _sum_by_class(starts, rows, counts, firsts, classes, sums, met, *cells)
     return _matrix(*cells, 3 * n_classes)
 
 
@@ -48,7 +53,8 @@ def _sum_by_class(
     starts: np.ndarray,
     rows: np.ndarray,
     counts: np.ndarray,
-    class_of_row: np.ndarray,
+    firsts: np.ndarray,
+    classes: np.ndarray,
     sums: np.ndarray,
     met: np.ndarray,
     values: np.ndarray,
@@ -60,12 +66,14 @@ def _sum_by_class(
     for term in range(len(starts) - 1):
         n_met = 0
         for entry in range(starts[term], starts[term + 1]):
-            label, count = class_of_row[rows[entry]], np.int64(counts[entry])
-            met[n_met] = label
-            n_met += sums[label, 0] == 0
-            sums[label, 0] += 1
-            sums[label, 1] += count - 1
-            sums[label, 2] += count * count - 1
+            row, count = rows[entry], np.int64(counts[entry])
+            for place in range(firsts[row], firsts[row + 1]):
+                label = classes[place]
+                met[n_met] = label
+                n_met += sums[label, 0] == 0
+                sums[label, 0] += 1
+                sums[label, 1] += count - 1
+                sums[label, 2] += count * count - 1
         for place in range(n_met):
             label = met[place]
             for statistic in range(3):

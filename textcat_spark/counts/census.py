@@ -7,6 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from textcat_spark.core.labels import split
+from textcat_spark.counts.terms import Classes
 from textcat_spark.settings import MAX_CLASSES
 from textcat_spark.text.block import Block
 
@@ -16,6 +18,15 @@ FILES_NAMED_PER_ENCODING = 5
 def tally(values: pa.Array | pa.ChunkedArray) -> Counter[Any]:
     counted = pc.value_counts(values.drop_null())
     return Counter(dict(zip(counted.field(0).to_pylist(), counted.field(1).to_pylist(), strict=True)))
+
+
+def label_sizes(labels: pa.Array | pa.ChunkedArray) -> Counter[str]:
+    """How many of the documents have each label."""
+    sets = pc.value_counts(labels.drop_null())
+    lists = split(sets.field(0))
+    pairs = pa.table({"label": lists.flatten(), "size": sets.field(1).take(pc.list_parent_indices(lists))})
+    sums = pairs.group_by("label", use_threads=False).aggregate([("size", "sum")])
+    return Counter(dict(zip(sums["label"].to_pylist(), sums["size_sum"].to_pylist(), strict=True)))
 
 
 def usable(block: Block) -> Block:
@@ -59,18 +70,23 @@ class Census:
     entries: int = 0  # (document, term) pairs
     block_terms: int = 0  # terms in all the blocks' dictionaries
     fingerprint: int = 0  # of the texts, in any order
+    documents: int = 0
+    unlabelled: int = 0
 
     @staticmethod
     def of(block: Block) -> "Census":
         entries = len(block.rows) if len(block) == len(block.hashes) else int(block.lengths.sum())
-        return Census(tally(block.column("label")), entries, len(block.terms), int(block.chosen_hashes.sum()))
+        labels, fingerprint = block.column("label").cast(pa.string()), int(block.chosen_hashes.sum())
+        unlabelled = pc.equal(labels, "").true_count
+        return Census(label_sizes(labels), entries, len(block.terms), fingerprint, len(block), unlabelled)
 
     def __add__(self, other: "Census") -> "Census":
         # Past the limit the run is refused, so a wrong label column need not be collected whole.
         sizes = self.class_sizes + other.class_sizes if len(self.class_sizes) <= MAX_CLASSES else self.class_sizes
         fingerprint = (self.fingerprint + other.fingerprint) % 2**64
-        return Census(sizes, self.entries + other.entries, self.block_terms + other.block_terms, fingerprint)
+        entries, block_terms = self.entries + other.entries, self.block_terms + other.block_terms
+        documents, unlabelled = self.documents + other.documents, self.unlabelled + other.unlabelled
+        return Census(sizes, entries, block_terms, fingerprint, documents, unlabelled)
 
-    @property
-    def documents(self) -> int:
-        return self.class_sizes.total()
+    def classes(self, multi_label: bool = False) -> Classes:
+        return Classes.of(self.class_sizes, self.documents if multi_label else None)

@@ -1,6 +1,6 @@
 """The term × class table. Tables add up, so each task sums its blocks before anything is shuffled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +18,7 @@ from textcat_spark.core.arrays import (
     unpacked_bounds,
     unpacked_strings,
 )
+from textcat_spark.core.labels import with_everyone
 from textcat_spark.core.parts import Parts, pieces_of
 from textcat_spark.counts.cells import block_cells, sum_rows
 from textcat_spark.text.block import Block
@@ -31,14 +32,33 @@ _TERM_BYTES = 24  # in the sum, for each term of a block's dictionary: most are 
 class Classes:
     labels: pa.StringArray  # sorted
     sizes: np.ndarray  # documents in each; never 0
+    total: int | None = None  # the documents, where each may have several labels or none
 
     @staticmethod
-    def of(sizes: dict[str, int]) -> "Classes":
+    def of(sizes: dict[str, int], total: int | None = None) -> "Classes":
         labels = sorted(label for label, size in sizes.items() if size)
-        return Classes(pa.array(labels, pa.string()), np.array([sizes[label] for label in labels], np.int64))
+        return Classes(pa.array(labels, pa.string()), np.array([sizes[label] for label in labels], np.int64), total)
 
     def __len__(self) -> int:
         return len(self.sizes)
+
+    @property
+    def multi_label(self) -> bool:
+        return self.total is not None
+
+    @property
+    def documents(self) -> int:
+        return int(self.sizes.sum()) if self.total is None else self.total
+
+    @property
+    def columns(self) -> pa.StringArray:
+        """Of the table. Labels that overlap do not add up, so a last column, named null, counts every document."""
+        return pa.concat_arrays([self.labels, pa.nulls(self.multi_label, pa.string())])
+
+    def in_columns(self, block: Block) -> sparse.csr_array:
+        """The block's chosen documents × `columns`."""
+        members = block.members(self.labels)
+        return with_everyone(members) if self.multi_label else members
 
     def as_dict(self) -> dict[str, int]:
         return dict(zip(self.labels.to_pylist(), self.sizes.tolist(), strict=True))
@@ -52,40 +72,43 @@ class TermCounts:
     # Terms × (3 · classes), int64: all classes' df, then tf − df, then tf_squares − df. Most terms occur once in
     # each of their documents, so the differences are mostly zeros, which cost nothing to add or shuffle.
     cells: sparse.csr_array
+    has_total: bool = False  # whether the last class is all the documents
 
     @staticmethod
     def of(block: Block, classes: Classes) -> "TermCounts":
-        cells = block_cells(block, block.class_numbers(classes.labels), len(classes))
+        cells = block_cells(block, classes.in_columns(block))
         held = np.diff(cells.indptr) > 0
         bounds = cells.indptr[np.append(True, held)]
-        shape = len(bounds) - 1, cells.shape[1]
-        return TermCounts(block.terms.filter(held), sparse.csr_array((cells.data, cells.indices, bounds), shape=shape))
+        cells = sparse.csr_array((cells.data, cells.indices, bounds), shape=(len(bounds) - 1, cells.shape[1]))
+        return TermCounts(block.terms.filter(held), cells, classes.multi_label)
 
     @staticmethod
     def from_rows(rows: pa.RecordBatch, classes: Classes) -> "TermCounts":
         terms, numbers = encode([rows["term"]])
-        class_numbers = positions(rows["label"], classes.labels)
+        class_numbers, width = positions(rows["label"], classes.columns), len(classes.columns)
         df, tf, tf_squares = (rows[name].to_numpy() for name in STATISTICS)
         values = np.concatenate([df, tf - df, tf_squares - df])
-        columns = np.concatenate([class_numbers + len(classes) * i for i in range(3)])
-        shape = (len(terms), 3 * len(classes))
-        return TermCounts(terms, sparse.csr_array((values, (np.tile(numbers, 3), columns)), shape=shape))
+        columns = np.concatenate([class_numbers + width * i for i in range(3)])
+        cells = sparse.csr_array((values, (np.tile(numbers, 3), columns)), shape=(len(terms), 3 * width))
+        return TermCounts(terms, cells, classes.multi_label)
 
     @staticmethod
     def add(tables: list["TermCounts"]) -> "TermCounts":
         if len(tables) == 1:
             return tables[0]
         terms, numbers = number_together([table.terms for table in tables], room=2)
-        return TermCounts(terms, sum_rows([table.cells for table in tables], numbers, len(terms)))
+        return replace(tables[0], terms=terms, cells=sum_rows([table.cells for table in tables], numbers, len(terms)))
 
     def __getstate__(self) -> tuple:
         parts = narrowed(self.cells.data), narrowed(self.cells.indices), packed_bounds(self.cells.indptr)
-        return packed_strings(self.terms), self.cells.shape, parts
+        return packed_strings(self.terms), self.cells.shape, parts, self.has_total
 
     def __setstate__(self, state: tuple) -> None:
-        terms, shape, (values, columns, steps) = state
+        terms, shape, (values, columns, steps), has_total = state
         parts = values.astype(np.int64), columns.astype(np.int32), unpacked_bounds(steps)
-        vars(self).update(terms=unpacked_strings(*terms), cells=sparse.csr_array(parts, shape=shape))
+        vars(self).update(
+            terms=unpacked_strings(*terms), cells=sparse.csr_array(parts, shape=shape), has_total=has_total
+        )
 
     def __len__(self) -> int:
         return len(self.terms)
@@ -111,10 +134,12 @@ class TermCounts:
 
     @property
     def document_frequency(self) -> np.ndarray:
-        return self.cells @ (np.arange(self.cells.shape[1]) < self.n_classes).astype(np.int64)
+        summed = np.zeros(self.cells.shape[1], np.int64)
+        summed[self.has_total * (self.n_classes - 1) : self.n_classes] = 1
+        return self.cells @ summed
 
     def take(self, rows: np.ndarray) -> "TermCounts":
-        return TermCounts(self.terms.take(rows), self.cells[rows])
+        return TermCounts(self.terms.take(rows), self.cells[rows], self.has_total)
 
     def distinct(self) -> tuple["TermCounts", np.ndarray]:
         """One term for each distinct row of counts, and each term's place among those. Rare terms share few rows."""
@@ -126,11 +151,20 @@ class TermCounts:
 
     def rows(self, classes: Classes) -> pa.Table:
         """A row for each term and class that has it."""
-        ordered = TermCounts(self.terms, self.cells.sorted_indices())
+        terms, numbers, statistics = self._rows(np.s_[: len(classes)])
+        return pa.table({"term": terms, "label": classes.labels.take(numbers)} | statistics)
+
+    def total_rows(self) -> pa.Table:
+        """A row for each term, over all the documents, if the table `has_total`."""
+        terms, _, statistics = self._rows(np.s_[-1:])
+        return pa.table({"term": terms} | statistics)
+
+    def _rows(self, classes: slice) -> tuple[pa.StringArray, np.ndarray, dict[str, np.ndarray]]:
+        columns = np.arange(self.cells.shape[1]).reshape(3, -1)[:, classes].ravel()
+        ordered = TermCounts(self.terms, (self.cells[:, columns] if self.has_total else self.cells).sorted_indices())
         matrices = {name: ordered.statistic(name) for name in STATISTICS}
         cells = matrices["df"]
-        names = {"term": self.terms.take(row_numbers(cells.indptr)), "label": classes.labels.take(cells.indices)}
-        return pa.table(names | {name: matrix.data for name, matrix in matrices.items()})
+        return self.terms.take(row_numbers(cells.indptr)), cells.indices, {name: m.data for name, m in matrices.items()}
 
 
 def count_terms(blocks: Parts[Block], classes: Classes, block_terms: int) -> Parts[TermCounts]:

@@ -37,7 +37,9 @@ class _Columns(Stage, HasPredictionCol, HasProbabilityCol):
 
 
 @with_settings(*TextSettings.model_fields, *SelectionSettings.model_fields, *ReductionSettings.model_fields)
-@with_settings(*FitSettings.model_fields, "classifier", "seed", "max_rejected", "max_loss", "min_precision")
+@with_settings(
+    *FitSettings.model_fields, "classifier", "seed", "max_rejected", "max_loss", "min_precision", "multi_label"
+)
 class TextClassifier(_Columns, ml.Estimator, HasLabelCol):
     """`inputCol` holds text, or arrays of terms. What is left unset is chosen as `train` chooses it."""
 
@@ -61,7 +63,10 @@ class TextClassifier(_Columns, ml.Estimator, HasLabelCol):
 
 
 class TextClassifierModel(_Columns, ml.Model):
-    """Adds `predictionCol`, in the type of the training labels, `probabilityCol`, and with thresholds `acceptedCol`."""
+    """Adds `predictionCol`, in the type of the training labels, `probabilityCol`, and with thresholds `acceptedCol`.
+
+    With several labels, the first two are arrays.
+    """
 
     labelType: Param[str] = Param(Params._dummy(), "labelType", "The SQL type of the training labels.")
     chosen: Param[dict[str, Any]] = Param(Params._dummy(), "chosen", "The settings that were chosen automatically.")
@@ -76,11 +81,18 @@ class TextClassifierModel(_Columns, ml.Model):
         return stage
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        held, label = f"{self.uid}_verdict", labelling_function(self._trained, VerdictSettings())
-        labelled = dataset.withColumn(held, label(text_of(dataset, self.getInputCol())))
+        held, verdict = f"{self.uid}_verdict", labelling_function(self._trained, VerdictSettings())
+        labelled = dataset.withColumn(held, verdict(text_of(dataset, self.getInputCol())))
+        kind, (label, probability) = self.getOrDefault(self.labelType), ("prediction", "probability")
+        if self._trained.model.classes.multi_label:
+            kind, label, probability = (
+                kind if kind.startswith("array") else "array<string>",
+                "predictions",
+                "probabilities",
+            )
         columns = {
-            self.getPredictionCol(): labelled[held]["prediction"].cast(self.getOrDefault(self.labelType)),
-            self.getProbabilityCol(): labelled[held]["probability"],
+            self.getPredictionCol(): labelled[held][label].cast(kind),
+            self.getProbabilityCol(): labelled[held][probability],
         }
         if self._trained.model.thresholds:
             columns[self.getOrDefault(self.acceptedCol)] = labelled[held]["accepted"]

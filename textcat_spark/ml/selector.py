@@ -32,7 +32,7 @@ class _Columns(Stage, HasOutputCol):
 
 
 @with_settings(*TextSettings.model_fields, *SelectionSettings.model_fields, *ReductionSettings.model_fields)
-@with_settings("weighting", "idf_offset")
+@with_settings("weighting", "idf_offset", "multi_label")
 class TermSelector(_Columns, Estimator, HasLabelCol):
     """`inputCol` holds text, or arrays of terms. Unless set, it keeps chi's top 5,000 and emits counts."""
 
@@ -45,7 +45,7 @@ class TermSelector(_Columns, Estimator, HasLabelCol):
             vocabulary = reduce_selection(work, learner, select_terms(learner, settings), settings).vocabulary
         model = TermSelectorModel(inputCol=self.getInputCol(), outputCol=self.getOutputCol())
         model._recipe, model._terms = text.recipe, vocabulary.terms
-        model._weights = Weights.fit(vocabulary.frequencies, int(learner.classes.sizes.sum()), settings)
+        model._weights = Weights.fit(vocabulary.frequencies, learner.classes.documents, settings)
         return model
 
 

@@ -24,13 +24,12 @@ class Coverage:
     decisions: np.ndarray  # by class: predicted, accepted, accepted and right
 
     @staticmethod
-    def of(scored: Scored, truth: np.ndarray) -> "Coverage":
-        """`truth` has each document's class number, or -1."""
-        n_classes, winners, right = len(scored.model.classes), scored.winners, truth == scored.winners
+    def of(scored: Scored) -> "Coverage":
+        n_classes, rows, winners, right = len(scored.model.classes), scored.rows, scored.winners, scored.right
         bins = np.searchsorted(_EDGES[1:-1], scored.probabilities, side="right")
-        classes, judged = np.indices(bins.shape)[1], scored.known_terms > 0
-        candidates = _counted(classes.ravel(), bins.ravel(), (classes == truth[:, None]).ravel(), n_classes)
-        predicted = _counted(winners[judged], bins[judged, winners[judged]], right[judged], n_classes)
+        classes, judged = np.indices(bins.shape)[1], scored.known_terms[rows] > 0
+        candidates = _counted(classes.ravel(), bins.ravel(), scored.truth.ravel(), n_classes)
+        predicted = _counted(winners[judged], bins[rows, winners][judged], right[judged], n_classes)
         groups = winners, winners[scored.accepted], winners[scored.accepted & right]
         return Coverage(candidates, predicted, np.array([np.bincount(own, minlength=n_classes) for own in groups]))
 

@@ -10,7 +10,10 @@ from scipy import sparse
 
 from textcat_spark.classifiers.base import Classifier, ShardedClassifier
 from textcat_spark.classifiers.calibration import Calibration
+from textcat_spark.classifiers.label_calibration import LabelCalibration
 from textcat_spark.classifiers.weighting import Weights
+from textcat_spark.core.arrays import largest
+from textcat_spark.core.labels import membership
 from textcat_spark.core.parts import LocalParts, Parts
 from textcat_spark.counts.terms import Classes
 from textcat_spark.model.thresholds import Thresholds
@@ -29,7 +32,7 @@ class Model:
     terms: pa.StringArray
     weights: Weights
     classifier: Classifier
-    calibration: Calibration = field(default_factory=Calibration)
+    calibration: Calibration | LabelCalibration = field(default_factory=Calibration)
     thresholds: Thresholds | None = None
 
     @cached_property
@@ -88,28 +91,56 @@ class Scored:
         return self.vectors.indptr[1:] - self.vectors.indptr[:-1]
 
     @cached_property
-    def winners(self) -> np.ndarray:
-        return np.where(self.known_terms > 0, self.scores.argmax(axis=1), self.model.classes.sizes.argmax())
-
-    @cached_property
     def probabilities(self) -> np.ndarray:
         probabilities = self.model.calibration(self.scores)
-        probabilities[self.known_terms == 0] = self.model.classes.sizes / self.model.classes.sizes.sum()
+        probabilities[self.known_terms == 0] = self.model.classes.sizes / self.model.classes.documents
         return probabilities
+
+    @cached_property
+    def _given(self) -> tuple[np.ndarray, np.ndarray]:
+        if isinstance(calibration := self.model.calibration, LabelCalibration):
+            return calibration.choose(self.probabilities)
+        best = np.where(self.known_terms > 0, self.scores.argmax(axis=1), self.model.classes.sizes.argmax())
+        return np.arange(len(best)), best
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The document of each prediction. With several labels a document has any number, the most probable first."""
+        return self._given[0]
+
+    @property
+    def winners(self) -> np.ndarray:
+        """The class of each prediction."""
+        return self._given[1]
 
     @property
     def confidence(self) -> np.ndarray:
-        return self.probabilities[np.arange(len(self.winners)), self.winners]
+        return self.probabilities[self._given]
 
     @cached_property
     def accepted(self) -> np.ndarray:
         """The prior's answer is no judgement of the document, so it never is."""
-        return (self.confidence >= self.model.lowest_accepted[self.winners]) & (self.known_terms > 0)
+        return (self.confidence >= self.model.lowest_accepted[self.winners]) & (self.known_terms[self.rows] > 0)
+
+    @cached_property
+    def labels(self) -> pa.StringArray:
+        return self.documents["label"].combine_chunks().cast(pa.string())
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        """Documents × classes. A document may also have labels that the model lacks."""
+        return membership(self.labels, self.model.classes.labels).toarray()
+
+    @property
+    def right(self) -> np.ndarray:
+        """Of each prediction."""
+        return self.truth[self._given]
 
     def ranking(self, n: int) -> np.ndarray:
         """Each document's n best classes."""
-        scores = np.where(self.known_terms[:, None] > 0, self.scores, self.model.classes.sizes)
-        return np.argsort(-scores, axis=1, kind="stable")[:, :n]
+        if self.model.classes.multi_label:
+            return largest(self.probabilities, n)
+        return largest(np.where(self.known_terms[:, None] > 0, self.scores, self.model.classes.sizes), n)
 
     def take(self, rows: np.ndarray) -> "Scored":
         return Scored(self.model, self.documents.take(rows), self.vectors[rows], self.scores[rows])

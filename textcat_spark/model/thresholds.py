@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from textcat_spark.classifiers.calibration import Calibration
-
 # A weak prior on the intercept and the slope: that the probabilities are right as they stand.
 _AS_CALIBRATED, _PULL = np.array([0.0, 1.0]), np.diag([1.0, 4.0])
 
@@ -19,16 +17,12 @@ class Thresholds:
 
     @staticmethod
     def fit(
-        folds: list[tuple[np.ndarray, np.ndarray]], calibration: Calibration, labels: Sequence[str], precision: float
+        winners: np.ndarray, confidence: np.ndarray, right: np.ndarray, labels: Sequence[str], precision: float
     ) -> "Thresholds":
-        """From each fold's documents × classes scores and true class numbers."""
-        if not folds:
-            return Thresholds(precision, {})
-        pieces = [(scores.argmax(axis=1), calibration(scores).max(axis=1), truth) for scores, truth in folds]
-        winners, confidence, truth = map(np.concatenate, zip(*pieces, strict=True))
+        """From each validated prediction's class and probability, and whether it was right."""
         order = np.lexsort((-confidence, winners))
         by_class = np.split(order, np.searchsorted(winners[order], np.arange(1, len(labels))))
-        found = (_lowest(confidence[own], winners[own] == truth[own], precision) for own in by_class)
+        found = (_lowest(confidence[own], right[own], precision) for own in by_class)
         return Thresholds(precision, {label: at for label, at in zip(labels, found, strict=True) if at is not None})
 
 

@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from textcat_spark.core.arrays import positions
+from textcat_spark.core.arrays import one_hot, positions
+from textcat_spark.core.labels import membership
 from textcat_spark.core.parts import Parts
 from textcat_spark.corpus import respelled
 from textcat_spark.counts.copies import Texts
 from textcat_spark.errors import NoGoodRun, UserError
 from textcat_spark.model.model import Model, Scored
-from textcat_spark.model.pairing import paired_figures
+from textcat_spark.model.pairing import Answers, paired_figures
 from textcat_spark.pipeline.dataset import Dataset
 from textcat_spark.pipeline.job import Job
 from textcat_spark.pipeline.labelling import training_texts
@@ -63,12 +63,17 @@ def against_baseline(
 ) -> dict[str, Any]:
     """`seen` is what may also have trained `trained`."""
     testing, named = dataset.testing, {"path": baseline.path, "run_id": baseline.run_id}
-    labels = pa.array(sorted(testing.census.class_sizes), pa.string())
+    tested = sorted(testing.census.class_sizes)
+    # Each model has its own spelling of the labels.
+    names = [respelled(each.model.classes.labels, tested).fill_null("") for each in (trained, baseline)]
+    labels = pa.concat_arrays([pa.array(tested, pa.string()), *names]).unique()
     is_alike = baseline.recipe == trained.recipe
     blocks = testing.blocks if is_alike else _segmented_again(sources, dataset, baseline.recipe)
     excluded = [texts for texts in (seen, training_texts(job, baseline)) if texts]
-    ours, theirs = _answers(trained.model, testing.blocks, labels), _answers(baseline.model, blocks, labels)
-    figures = paired_figures(ours, theirs, excluded, labels.to_pylist(), testing.census.documents)
+    ours = _answers(trained.model, names[0], testing.blocks, labels)
+    theirs = _answers(baseline.model, names[1], blocks, labels)
+    n_labels = max(testing.census.documents, testing.census.class_sizes.total())
+    figures = paired_figures(ours, theirs, excluded, labels.to_pylist(), n_labels, testing.multi_label)
     if not figures["texts"]:
         job.note(f"No test document is new to both this model and {baseline.path}, so --baseline passes untested.")
     return named | figures
@@ -81,13 +86,13 @@ def _segmented_again(sources: Sources, dataset: Dataset, recipe: Recipe) -> Part
     return segment(replace(corpus, documents=tested), recipe)
 
 
-def _answers(model: Model, blocks: Parts[Block], labels: pa.StringArray) -> Parts[tuple[np.ndarray, ...]]:
-    """Text hashes, true classes and predictions, as places in `labels`. Each model has its own spelling of those."""
-    places = positions(respelled(model.classes.labels, labels.to_pylist()), labels)
+def _answers(model: Model, names: pa.StringArray, blocks: Parts[Block], labels: pa.StringArray) -> Parts[Answers]:
+    """`names` are the model's classes as `labels` spells them."""
+    places = positions(names, labels)
 
-    def answers(scored: Scored) -> tuple[np.ndarray, ...]:
-        truth = positions(scored.documents["label"].cast(pa.string()), labels)
-        return scored.documents["hash"].to_numpy(), truth, places[scored.winners]
+    def answers(scored: Scored) -> Answers:
+        given = one_hot(scored.rows, len(scored.labels), bool).T @ one_hot(places[scored.winners], len(labels), bool)
+        return Answers(scored.documents["hash"].to_numpy(), membership(scored.labels, labels), given.tocsr())
 
     hashed = blocks.map(lambda block: replace(block, documents=block.documents.append_column("hash", [block.hashes])))
     return model.score_all(hashed).map(answers)

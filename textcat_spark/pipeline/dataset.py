@@ -38,7 +38,7 @@ class Documents(Labelled):
         if not (self.census.documents and other.census.documents):
             return self if self.census.documents else other
         blocks, outlines = self.blocks.union(other.blocks), self.outlines.union(other.outlines)
-        return Documents(blocks, self.census + other.census, outlines)
+        return Documents(blocks, self.census + other.census, outlines, multi_label=self.multi_label)
 
     @property
     def texts(self) -> Texts:
@@ -62,7 +62,7 @@ class Dataset:
 
     @property
     def whole(self) -> Documents:
-        return Documents(self.blocks.map(usable), self.census, self.outlines)
+        return Documents(self.blocks.map(usable), self.census, self.outlines, multi_label=self.training.multi_label)
 
     @property
     def documents(self) -> Parts[pa.Table]:
@@ -84,19 +84,21 @@ def read_dataset(
     quote_all: bool = False,
 ) -> Dataset:
     """The test documents are the sources' own, or else the share `hold_out` of them."""
-    shares = (0, 1) if sources.test else (hold_out,)
+    multi_label, shares = settings.multi_label, (0, 1) if sources.test else (hold_out,)
     tests = [functools.partial(held_out, fraction=share, seed=settings.seed) for share in shares]
     quotes = [functools.partial(np.ones_like, dtype=bool) if quote_all else test for test in tests]
     sides = [
-        _read(work, side, recipe, test, quote if getattr(settings, "report_text", False) else None)
+        _read(work, side, recipe, test, quote if getattr(settings, "report_text", False) else None, multi_label)
         for side, test, quote in zip(sources.sides, tests, quotes, strict=True)
     ]
     _check_rejects(sides, settings.max_rejected)
     sizes = functools.reduce(operator.add, sides).census.class_sizes
-    spellings = resolve_labels(sizes, model_classes, drop_single=is_whole_corpus)
+    spellings = resolve_labels(
+        sizes, model_classes, drop_single=is_whole_corpus and not multi_label, multi_label=multi_label
+    )
     if not spellings.changes_nothing:
-        relabelled = [side.blocks.map(lambda block: _relabelled(block, spellings)) for side in sides]
-        sides = [_divided(work, blocks, test) for blocks, test in zip(relabelled, tests, strict=True)]
+        relabelled = [side.blocks.map(lambda block: _relabelled(block, spellings, multi_label)) for side in sides]
+        sides = [_divided(work, blocks, test, multi_label) for blocks, test in zip(relabelled, tests, strict=True)]
         _check_rejects(sides, settings.max_rejected)
     work.note(*spellings.notes)
     whole = functools.reduce(operator.add, sides)
@@ -104,8 +106,9 @@ def read_dataset(
         raise UserError(
             f"{'--test' if sources.test else 'The input'} has no usable document. Check its path and columns."
         )
-    if not model_classes and (is_whole_corpus or len(whole.census.class_sizes) != 1):
-        check_labels(sides[0].census.class_sizes)
+    is_quiet_day = not is_whole_corpus and whole.census.documents and len(whole.census.class_sizes) < 2
+    if not model_classes and not is_quiet_day:
+        check_labels(sides[0].census.class_sizes, multi_label, settings.label_separator is not None)
         if len(whole.training.census.class_sizes) < 2:
             raise UserError(
                 "The hold-out leaves under two classes to train on. Add documents, or pass --test-fraction 0."
@@ -114,19 +117,21 @@ def read_dataset(
     return replace(whole, copies=copies)
 
 
-def _read(work: Work, sources: Sources, recipe: Recipe, is_test: IsTest, is_quoted: IsTest | None) -> Dataset:
+def _read(
+    work: Work, sources: Sources, recipe: Recipe, is_test: IsTest, is_quoted: IsTest | None, multi_label: bool
+) -> Dataset:
     fresh = stored = None
     if sources.corpus:
         blocks = work.enter_context(segment(sources.corpus, recipe, is_quoted).cached())
-        fresh = _divided(work, blocks, is_test)
+        fresh = _divided(work, blocks, is_test, multi_label)
     hashes = fresh.whole.texts.hashes if fresh and fresh.records.used else None
     refuse_overlaps(sources.runs, work.note, hashes, fresh.records.used if fresh else 0)
     if sources.runs:
-        stored = _divided(work, work.enter_context(read_blocks(sources.runs).cached()), is_test)
+        stored = _divided(work, work.enter_context(read_blocks(sources.runs).cached()), is_test, multi_label)
     return functools.reduce(operator.add, filter(None, (fresh, stored)))
 
 
-def _divided(work: Work, blocks: Parts[Block], is_test: IsTest) -> Dataset:
+def _divided(work: Work, blocks: Parts[Block], is_test: IsTest, multi_label: bool) -> Dataset:
     """Measure the records and both sides, and keep their outlines, in one pass."""
 
     def side(block: Block, testing: bool) -> Block:
@@ -143,7 +148,9 @@ def _divided(work: Work, blocks: Parts[Block], is_test: IsTest) -> Dataset:
 
     def documents(testing: bool) -> Documents:
         outlines = surveys.map(lambda found: found[1][testing])
-        return Documents(blocks.map(lambda block: side(block, testing)), totals[1 + testing], outlines)
+        return Documents(
+            blocks.map(lambda block: side(block, testing)), totals[1 + testing], outlines, multi_label=multi_label
+        )
 
     both = surveys.flat_map(lambda found: found[1])
     return Dataset(blocks, totals[0], documents(False), documents(True), both, is_test)
@@ -154,8 +161,10 @@ def _check_rejects(sides: list[Dataset], max_rejected: float) -> None:
         check_rejects(side.records.read, side.records.rejected, max_rejected)
 
 
-def _relabelled(block: Block, spellings: Spellings) -> Block:
+def _relabelled(block: Block, spellings: Spellings, multi_label: bool) -> Block:
     labels, reasons = (block.documents[name].cast(pa.string()) for name in ("label", "reason"))
-    classes, dropped = mapped(labels, spellings.classes), mapped(labels, spellings.rejected)
+    # With several labels, what is no label is dropped and its document stays.
+    classes = mapped(labels, spellings.classes, multi_label)
+    dropped = mapped(labels, {} if multi_label else spellings.rejected)
     documents = block.documents.drop_columns(["label", "reason"]).append_column("label", classes)
     return replace(block, documents=documents.append_column("reason", pc.coalesce(reasons, dropped)))

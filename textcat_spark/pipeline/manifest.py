@@ -10,7 +10,7 @@ from textcat_spark import __version__
 from textcat_spark.core.work import Work
 from textcat_spark.counts.census import FILES_NAMED_PER_ENCODING, RecordCounts
 from textcat_spark.counts.terms import Classes
-from textcat_spark.model.metrics import Evaluation, Findings
+from textcat_spark.model.findings import Evaluation, Findings
 from textcat_spark.pipeline.dataset import Dataset
 from textcat_spark.pipeline.recipes import TextChoice
 from textcat_spark.pipeline.sources import Sources

@@ -26,6 +26,8 @@ def write_classes(writer: Writer, classes: Classes) -> None:
 
 def write_counts(writer: Writer, table: Parts[TermCounts], classes: Classes) -> None:
     writer.large_table("counts", table.map(lambda shard: shard.rows(classes)), schemas.COUNTS)
+    if classes.multi_label:
+        writer.large_table("totals", table.map(TermCounts.total_rows), schemas.TOTALS)
 
 
 def write_selection(writer: Writer, selection: Selection) -> list[pa.Table]:

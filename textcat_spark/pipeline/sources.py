@@ -35,6 +35,7 @@ class Sources:
     corpus: Corpus | None
     runs: list[Run]
     test: "Sources | None" = None
+    multi_label: bool = False  # as asked for, or as one of the runs was counted
 
     @property
     def sides(self) -> list["Sources"]:
@@ -77,14 +78,18 @@ def open_sources(
 ) -> Sources:
     """Labelled inputs. `tests` are read as the others were."""
     found = [count_runs(item, work.note) if _is_path(item, settings) else [] for item in inputs]
+    if any(run.multi_label for runs in found for run in runs):
+        settings = settings.for_several_labels()
     if settings.where and any(found):
         raise UserError("--where chooses rows of a table, parquet or ORC, not of count runs. Name the runs to use.")
     texts = [item for item, runs in zip(inputs, found, strict=True) if not runs]
     corpus = open_text(work, texts, settings, "required", trained=trained) if texts else None
-    sources = Sources(corpus, [run for runs in found for run in runs])
+    sources = Sources(corpus, [run for runs in found for run in runs], multi_label=settings.multi_label)
     if tests:
         whole = settings.model_copy(update={"where": None})
         sources = replace(sources, test=open_sources(work, list(tests), whole, (), TrainedOn.of(sources.inputs, ())))
+        if sources.test and sources.test.multi_label and not sources.multi_label:
+            raise UserError("--test was counted with --multi-label. Give --multi-label here too.")
     refuse_repeats(sources.all_runs)
     work.explain_failures_by(*(run.fault for run in sources.runs))
     return sources

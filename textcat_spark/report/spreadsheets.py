@@ -38,6 +38,8 @@ def _flat(value: Any) -> Any:
     if value is None or isinstance(value, str | bool):
         return value
     if isinstance(value, list):
+        if any(isinstance(item, list) for item in value):
+            return "; ".join(map(_flat, value))
         return ", ".join(f"{item:.6g}" if isinstance(item, float) else str(item) for item in value)
     is_exact = abs(value) < _EXACT_INTEGERS if isinstance(value, int) else isinstance(value, float)
     return value if is_exact and math.isfinite(value) else str(value)

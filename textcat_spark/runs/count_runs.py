@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from textcat_spark.core.parts import Parts
@@ -15,6 +16,7 @@ from textcat_spark.runs.blocks import read_hashes
 from textcat_spark.runs.files import StoredFile, read_large_table
 from textcat_spark.runs.history import Note, holds_runs, refuse_attempt, siblings
 from textcat_spark.runs.run import Run, run_at
+from textcat_spark.runs.schemas import TOTALS
 from textcat_spark.storage.locations import locate
 
 _BYTES_PER_ROW = 8  # of a compressed count table, roughly
@@ -91,8 +93,17 @@ def summed_counts(runs: list[Run], names: dict[str, str], classes: Classes) -> P
     def tables(_: StoredFile, table: pq.ParquetFile) -> Iterator[TermCounts]:
         for rows in table.iter_batches(1 << 18, use_threads=False):
             labels = mapped(rows["label"], names)
-            rows = rows.drop_columns("label").append_column("label", labels).filter(labels.is_valid())
-            yield TermCounts.from_rows(rows, classes)
+            yield TermCounts.from_rows(
+                rows.drop_columns("label").append_column("label", labels).filter(labels.is_valid()), classes
+            )
+
+    def totals(_: StoredFile, table: pq.ParquetFile) -> Iterator[TermCounts]:
+        for rows in table.iter_batches(1 << 18, columns=TOTALS.names, use_threads=False):
+            yield TermCounts.from_rows(rows.append_column("label", pa.nulls(len(rows), pa.string())), classes)
 
     files = [file for run in runs for file in run.reader.files("counts")]
-    return summed(read_large_table(files, tables), sum(file.size for file in files) // _BYTES_PER_ROW)
+    parts = read_large_table(files, tables)
+    if classes.multi_label:  # the rows of a run with one label for each document add up to its totals
+        whole = [file for run in runs for file in run.reader.files("totals" if run.multi_label else "counts")]
+        parts = parts.union(read_large_table(whole, totals))
+    return summed(parts, sum(file.size for file in files) // _BYTES_PER_ROW)

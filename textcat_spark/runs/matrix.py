@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from textcat_spark.core.labels import split
 from textcat_spark.runs.block_rows import parse_blocks
 from textcat_spark.runs.files import Reader, opened
 from textcat_spark.text.block import Block
@@ -16,11 +17,11 @@ from textcat_spark.text.numbering import number_together
 class DocumentMatrix(NamedTuple):
     matrix: sparse.csr_array  # documents × terms: int32 counts
     terms: np.ndarray  # sorted
-    labels: np.ndarray
+    labels: np.ndarray  # with several labels, an array of them for each document
     ids: np.ndarray
 
 
-def document_matrix(reader: Reader) -> DocumentMatrix:
+def document_matrix(reader: Reader, multi_label: bool) -> DocumentMatrix:
     blocks: list[Block] = []
     for file in reader.files("documents"):
         with file.parsing() as data:
@@ -28,5 +29,6 @@ def document_matrix(reader: Reader) -> DocumentMatrix:
     terms = number_together([block.terms for block in blocks])[0]
     terms = terms.take(pc.sort_indices(terms))
     matrix = sparse.vstack([block.vectors(terms) for block in blocks], format="csr", dtype=np.int32)
-    labels, ids = (pa.chunked_array([block.column(name) for block in blocks]).to_numpy() for name in ("label", "id"))
-    return DocumentMatrix(matrix, terms.to_numpy(zero_copy_only=False), labels, ids)
+    labels, ids = (pa.chunked_array([block.column(name) for block in blocks]) for name in ("label", "id"))
+    arrays = terms, split(labels) if multi_label else labels, ids
+    return DocumentMatrix(matrix, *(array.to_numpy(zero_copy_only=False) for array in arrays))

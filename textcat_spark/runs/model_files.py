@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from scipy import sparse
 from textcat_spark.classifiers import find_classifier, name_of
 from textcat_spark.classifiers.base import ShardedClassifier
 from textcat_spark.classifiers.calibration import Calibration
+from textcat_spark.classifiers.label_calibration import LabelCalibration
 from textcat_spark.classifiers.weighting import Weights
+from textcat_spark.core.arrays import one_hot
 from textcat_spark.core.examples import Examples
 from textcat_spark.core.parts import LocalParts, Parts
 from textcat_spark.counts.terms import Classes
@@ -67,6 +70,7 @@ def write_model(writer: Writer, folder: str, trained: Trained) -> None:
         "classifier": name_of(model.classifier),
         "labels": model.classes.labels.to_pylist(),
         "class_sizes": model.classes.sizes.tolist(),
+        "multi_label_documents": model.classes.total,
         "weighting": model.weights.scheme,
         "calibration": asdict(model.calibration),
         "thresholds": model.thresholds and asdict(model.thresholds),
@@ -94,13 +98,15 @@ def read_model(reader: Reader, folder: str, in_memory: bool) -> Trained:
         kind, features = find_classifier(stored["classifier"]), reader.small_table(at("features"))
         fields: dict = reader.read(at("classifier.npz"), _unpacked)
         if issubclass(kind, ShardedClassifier):
-            fields["shards"] = (_read_here if in_memory else read_large_table)(reader.files(at("examples")), _shards)
+            parse = partial(_shards, n_classes=len(stored["labels"]))
+            fields["shards"] = (_read_here if in_memory else read_large_table)(reader.files(at("examples")), parse)
+        total = stored.get("multi_label_documents")
         model = Model(
-            Classes(pa.array(stored["labels"], pa.string()), np.array(stored["class_sizes"])),
+            Classes(pa.array(stored["labels"], pa.string()), np.array(stored["class_sizes"]), total),
             features["term"].combine_chunks(),
             Weights(stored["weighting"], features["idf"].to_numpy()),
             kind(**fields),
-            Calibration(**stored["calibration"]),
+            (LabelCalibration if total else Calibration)(**stored["calibration"]),
             stored["thresholds"] and Thresholds(**stored["thresholds"]),
         )
         return Trained(model, read_recipe(reader, folder), stored["run_id"], stored["inputs"])
@@ -154,8 +160,9 @@ def _shard_row(shard: Examples) -> pa.Table:
     return pa.table({"arrays": [_packed(vectors | {"labels": shard.labels, "hashes": shard.hashes})]})
 
 
-def _shards(_: StoredFile, table: pq.ParquetFile) -> Iterator[Examples]:
+def _shards(_: StoredFile, table: pq.ParquetFile, n_classes: int) -> Iterator[Examples]:
     for row in table.iter_batches(1, use_threads=False):
         stored = _unpacked(row["arrays"][0].as_py())
         parts = stored["data"], stored["indices"], stored["indptr"]
-        yield Examples(sparse.csr_array(parts, shape=tuple(stored["shape"])), stored["labels"], stored["hashes"])
+        members = one_hot(stored["labels"], n_classes, bool)
+        yield Examples(sparse.csr_array(parts, shape=tuple(stored["shape"])), members, stored["hashes"])

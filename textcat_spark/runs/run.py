@@ -43,6 +43,10 @@ class Run:
         return self.manifest["run_id"]
 
     @property
+    def multi_label(self) -> bool:
+        return bool(self.manifest["settings"].get("multi_label"))
+
+    @property
     def reader(self) -> Reader:
         return Reader(self.folder, self.manifest["files"], self.manifest["checksums"])
 
@@ -58,7 +62,7 @@ class Run:
 
     def to_scipy(self) -> DocumentMatrix:
         """A count run's document × term matrix, with its terms, labels and ids. It must fit in this process."""
-        return document_matrix(self.reader)
+        return document_matrix(self.reader, self.multi_label)
 
     def fault(self) -> DamagedRun | None:
         """Damage to what later jobs need of it, as far as that shows without reading the files."""

@@ -28,16 +28,16 @@ class Ranking:
 
 def eliminate(counts: TrainingSet) -> Ranking:
     """Rank all the columns of raw counts that fit in one task. Ties go to the earlier column."""
-    return counts.iterate(lambda held: _eliminate(Examples.stack(held.parts.collect()), held.n_classes))
+    return counts.iterate(lambda held: _eliminate(Examples.stack(held.parts.collect())))
 
 
-def _eliminate(examples: Examples, n_classes: int) -> Ranking:
+def _eliminate(examples: Examples) -> Ranking:
     frequencies = np.bincount(examples.vectors.indices, minlength=examples.vectors.shape[1])
     vectors = Weights.fit(frequencies, len(examples), FitSettings(weighting="tfidf"))(examples.vectors)
     left, scores, model = np.arange(vectors.shape[1]), np.zeros(vectors.shape[1]), None
     while len(left):
         vectors = single_precision(unit_rows(vectors))
-        model = fit_svm(vectors, examples.labels, n_classes, COST, _TOLERANCE, model)
+        model = fit_svm(vectors, examples.members, COST, _TOLERANCE, model)
         needed = saliency(model, vectors)
         scores[left] = np.floor(scores[left]) + 1 + needed / (1 + needed)
         kept = np.sort(np.argsort(-needed, kind="stable")[: int(KEPT * len(left)) * (len(left) > _LAST_ROUND)])

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.core.arrays import row_numbers
+from textcat_spark.core.arrays import one_hot, row_numbers
 from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.parts import TASK_BYTES, Parts
 from textcat_spark.selection.groups import Coding, KeyedRows
@@ -125,11 +125,13 @@ def _johnson(table: TrainingSet, coding: Coding, taken: list[int], wanted: int) 
 
 
 def _without_settled(table: TrainingSet, coding: Coding, terms: np.ndarray) -> Parts[Examples]:
+    n_classes = table.n_classes
+
     def still_open(documents: KeyedRows) -> Examples:
         _, groups = np.unique(documents.keys, return_inverse=True)
         lowest, highest = _ranges(groups, documents.labels, len(groups))
         kept = documents.take(np.flatnonzero((lowest < highest)[groups]))
-        return Examples(kept.counts, kept.labels, kept.keys.view(np.uint64))
+        return Examples(kept.counts, one_hot(kept.labels, n_classes, bool), kept.keys.view(np.uint64))
 
     rows = table.parts.map(lambda part: coding.rows(part, terms))
     return rows.reduce_by_key(attrgetter("keys"), KeyedRows.stack, table.n_bytes).map(still_open)

@@ -1,5 +1,6 @@
 """The selection scores. Each maps a terms × classes table to one number a term; higher is better."""
 
+import functools
 import re
 import traceback
 from collections.abc import Callable, Mapping
@@ -49,6 +50,19 @@ def _checked(name: str, score: Score, table: Contingency) -> np.ndarray:
     return values.ravel()
 
 
+def _of_exclusive_classes(score: Score) -> Score:
+    """With several labels, such a score is its best value for one label against the other documents."""
+
+    @functools.wraps(score)
+    def general(t: Contingency) -> np.ndarray:
+        if not t.multi_label:
+            return score(t)
+        problems = t.two_class_problems
+        return score(problems).reshape(-1, len(t.d)).max(axis=0) if problems else np.zeros(len(t.d))
+
+    return general
+
+
 def _log2_where_present(values: np.ndarray) -> np.ndarray:
     return np.log2(values, out=np.zeros_like(values), where=values > 0)
 
@@ -74,6 +88,7 @@ def document_frequency(t: Contingency) -> np.ndarray:
 
 
 @named_score("ig")
+@_of_exclusive_classes
 def information_gain(t: Contingency) -> np.ndarray:
     """H(C) − P(t)·H(C|t) − P(t̄)·H(C|t̄), summed as two divergences, which cancels far less."""
     absent = rel_entr(ratio(t.C, t.N - t.d), t.p_class).sum(axis=1, keepdims=True)
@@ -92,12 +107,14 @@ def average_chi_squared(t: Contingency) -> np.ndarray:
 
 
 @named_score("ece")
+@_of_exclusive_classes
 def expected_cross_entropy(t: Contingency) -> np.ndarray:
     """P(t) Σ P(c|t) log[P(c|t) / P(c)]: how far seeing the term moves the class distribution."""
     return t.p_term * rel_entr(t.p_class_given_term, t.p_class).sum(axis=1, keepdims=True) / LN_2
 
 
 @named_score("mi")
+@_of_exclusive_classes
 def mutual_information(t: Contingency) -> np.ndarray:
     """max log[P(c|t) / P(c)], with P(c|t) smoothed towards P(c) so that rare terms don't win."""
     smoothed = (t.A + t.m * t.p_class) / (t.d + t.m)
@@ -123,6 +140,7 @@ def mutual_information_as_printed(t: Contingency) -> np.ndarray:
 
 
 @named_score("cdw")
+@_of_exclusive_classes
 def class_discriminating_words(t: Contingency) -> np.ndarray:
     """The best class's lead in P(t|c) · DI_ac · (1 − DI_ic): uneven between classes, even within one."""
     frequency = t.S / t.n
@@ -133,6 +151,7 @@ def class_discriminating_words(t: Contingency) -> np.ndarray:
 
 
 @named_score("cdw_posterior")
+@_of_exclusive_classes
 def posterior_lead(t: Contingency) -> np.ndarray:
     """The best class's lead in P(c|t), by Bayes' rule from smoothed token counts."""
     joint = t.p_class * (1 + t.S) / (t.vocabulary_size + t.class_tokens)
@@ -146,7 +165,7 @@ def odds_ratio(t: Contingency) -> np.ndarray:
 
 @named_score("tfidf")
 def total_tfidf(t: Contingency) -> np.ndarray:
-    return t.S.sum(axis=1, keepdims=True) * np.log2(t.N / t.d)
+    return t.occurrences * np.log2(t.N / t.d)
 
 
 @named_score("bns")

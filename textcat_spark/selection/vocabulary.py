@@ -77,7 +77,7 @@ class Selector:
         return other
 
     def _within_thresholds(self) -> Parts[TermCounts]:
-        thresholds, documents = self.thresholds, self.totals.classes.sizes.sum()
+        thresholds, documents = self.thresholds, self.totals.classes.documents
 
         def within(shard: TermCounts) -> TermCounts:
             frequency = shard.document_frequency

@@ -17,11 +17,11 @@ from textcat_spark.core.arrays import (
     narrowed,
     packed_bounds,
     packed_strings,
-    positions,
     unpacked_bounds,
     unpacked_strings,
 )
 from textcat_spark.core.batching import evenly_sized
+from textcat_spark.core.labels import first_class, membership
 from textcat_spark.text.analyzer import analyze
 from textcat_spark.text.numbering import number_together, places_among
 from textcat_spark.text.recipe import Recipe
@@ -98,9 +98,13 @@ class Block:
     def column(self, name: str) -> pa.Array:
         return self.documents[name].combine_chunks().take(self.chosen)
 
+    def members(self, labels: pa.StringArray) -> sparse.csr_array:
+        """Chosen documents × `labels`: true where the document has that one."""
+        return membership(self.column("label"), labels)
+
     def class_numbers(self, labels: pa.StringArray) -> np.ndarray:
-        """Each chosen document's place in `labels`, or -1."""
-        return positions(self.column("label").cast(pa.string()), labels)
+        """The place in `labels` of each chosen document's single label, or -1."""
+        return first_class(self.members(labels))
 
     def where(self, wanted: np.ndarray) -> Self:
         return replace(self, chosen=self.chosen[wanted])

@@ -16,6 +16,7 @@ from textcat_spark.selection.methods import check_method
 from textcat_spark.selection.roughset import Reduct
 from textcat_spark.selection.vocabulary import Selector, Vocabulary
 from textcat_spark.settings import SelectionSettings, TrainSettings
+from textcat_spark.training.calibrating import calibrate_on_held_back
 from textcat_spark.training.learner import Labelled, Learner, count_for_learning
 from textcat_spark.training.mllib_fit import fit_with_mllib
 from textcat_spark.training.space import Space
@@ -59,6 +60,7 @@ class Choice:
     learner: Learner
     selection: Selection
     tuning: Tuning
+    min_precision: float | None
 
 
 def choose_model(work: Work, documents: Labelled, settings: TrainSettings, given: GivenTerms | None = None) -> Choice:
@@ -82,7 +84,7 @@ def choose_model(work: Work, documents: Labelled, settings: TrainSettings, given
             f"To bound the memory that {len(learner.classes):,} classes take, no more than {selection.top_k:,} terms"
             " were tried. A larger --top-k may be more accurate."
         )
-    return Choice(learner, reduce_selection(work, learner, selection, settings), tuning)
+    return Choice(learner, reduce_selection(work, learner, selection, settings), tuning, settings.min_precision)
 
 
 def choose_again(
@@ -96,7 +98,10 @@ def choose_again(
             selection = Selection(learner.selector, learner.selector.look_up(given.terms, given.scores))
         else:
             selection = _select_as_tuned(learner, settings, choice.tuning)
-    return Choice(learner, reduce_selection(work, learner, selection, settings), choice.tuning)
+    tuning = choice.tuning
+    if learner.classes.multi_label and learner.classes.labels != choice.learner.classes.labels:
+        tuning = replace(tuning, calibrated=None)  # it has an offset for each of the former labels
+    return Choice(learner, reduce_selection(work, learner, selection, settings), tuning, settings.min_precision)
 
 
 def _select_as_tuned(learner: Learner, settings: TrainSettings, tuning: Tuning) -> Selection:
@@ -108,12 +113,16 @@ def _select_as_tuned(learner: Learner, settings: TrainSettings, tuning: Tuning) 
 
 
 def fit_model(choice: Choice, mllib_uri: str | None = None) -> Model:
-    trial, vocabulary = choice.tuning.trial, choice.selection.vocabulary
-    if trial.classifier is NaiveBayes:
+    tuning, vocabulary = choice.tuning, choice.selection.vocabulary
+    trial, calibrated = tuning.trial, tuning.calibrated
+    if calibrated is None:
+        fit = choice.learner, vocabulary, trial.classifier, trial.settings
+        calibrated = calibrate_on_held_back(*fit, tuning.at_least_one, choice.min_precision)
+    if trial.classifier is NaiveBayes and not choice.learner.classes.multi_label:
         model = fit_with_mllib(choice.learner, vocabulary, trial.settings, mllib_uri)
     else:
         model = choice.learner.fit(vocabulary, trial.classifier, trial.settings)
-    return replace(model, calibration=choice.tuning.calibration, thresholds=choice.tuning.thresholds)
+    return calibrated.apply(model)
 
 
 def select_terms(

@@ -63,23 +63,30 @@ class CountedFolds:
 
     blocks: Parts[Block]
     classes: Classes
-    sizes: np.ndarray  # folds × classes
+    sizes: np.ndarray  # folds × the columns of the classes
     table: Parts[TermCounts]  # each fold's classes count as classes of their own
 
     @staticmethod
-    def of(blocks: Parts[Block], n_folds: int, caches: ExitStack) -> "CountedFolds":
+    def of(blocks: Parts[Block], n_folds: int, caches: ExitStack, multi_label: bool = False) -> "CountedFolds":
         """Of blocks from `in_folds`."""
         census = blocks.map(Census.of).reduce(operator.add)
-        classes = Classes.of(census.class_sizes)
-        width = n_folds * len(classes)
+        classes = census.classes(multi_label)
+        width = len(classes.columns)
 
-        def columns(block: Block) -> np.ndarray:
-            return _folds_of(block) * len(classes) + block.class_numbers(classes.labels)
+        def columns(block: Block) -> sparse.csr_array:
+            own = classes.in_columns(block)
+            places = own.indices + (width * _folds_of(block)).repeat(np.diff(own.indptr))
+            return sparse.csr_array((own.data, places, own.indptr), shape=(len(block), n_folds * width))
 
-        sizes = blocks.map(lambda block: np.bincount(columns(block), minlength=width)).reduce(np.add)
-        tables = blocks.map(lambda block: _held(TermCounts(block.terms, block_cells(block, columns(block), width))))
+        sizes = blocks.map(lambda block: columns(block).sum(axis=0)).reduce(np.add)
+        tables = blocks.map(lambda block: _held(TermCounts(block.terms, block_cells(block, columns(block)))))
         table = caches.enter_context(summed(tables, census.block_terms).cached())
         return CountedFolds(blocks, classes, sizes.reshape(n_folds, -1), table)
+
+    @property
+    def documents(self) -> np.ndarray:
+        """In each fold."""
+        return self.sizes[:, -1] if self.classes.multi_label else self.sizes.sum(axis=1)
 
     def testing(self, number: int) -> Parts[Block]:
         return self.blocks.map(lambda block: block.where(_folds_of(block) == number))
@@ -93,8 +100,9 @@ class CountedFolds:
         to_classes.eliminate_zeros()
         adder = sparse.csr_array(sparse.block_diag([to_classes] * len(STATISTICS), "csr", np.int64))
         adder.indices, adder.indptr = adder.indices.astype(np.int32), adder.indptr.astype(np.int32)
-        table = self.table.map(lambda shard: _held(TermCounts(shard.terms, shard.cells @ adder)))
-        classes = Classes(self.classes.labels.take(present), sizes[present])
+        multi_label, present = self.classes.multi_label, present[present < len(self.classes)]
+        table = self.table.map(lambda shard: _held(TermCounts(shard.terms, shard.cells @ adder, multi_label)))
+        classes = Classes(self.classes.labels.take(present), sizes[present], int(sizes[-1]) if multi_label else None)
         training = self.blocks.map(lambda block: block.where(_folds_of(block) != number))
         return Learner(training, Selector(caches.enter_context(table.cached()), classes, thresholds))
 

@@ -1,12 +1,14 @@
 """From training blocks to a model: the same on Spark's partitions and inside one task."""
 
+import math
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from textcat_spark.classifiers.base import Classifier
+from textcat_spark.classifiers.label_calibration import LabelCalibration
 from textcat_spark.classifiers.naive_bayes import NaiveBayes
 from textcat_spark.classifiers.weighting import Weights
 from textcat_spark.core.examples import Examples, TrainingSet
@@ -20,7 +22,7 @@ from textcat_spark.selection.roughset import Reduct, reduce_terms
 from textcat_spark.selection.vocabulary import Selector, Vocabulary
 from textcat_spark.settings import FitSettings, ReductionSettings, ThresholdSettings
 from textcat_spark.text.block import Block
-from textcat_spark.training.splits import sample_shares, sampling_order
+from textcat_spark.training.splits import in_sample, sample_shares
 
 MAX_WEIGHTS = 100_000_000  # terms × classes
 PLAIN_WEIGHTINGS = {"tf": "tf", "binary": "df"}  # each with the statistic of the table that is its class sums
@@ -35,6 +37,11 @@ class Labelled:
 
     blocks: Parts[Block]
     census: Census
+    multi_label: bool = field(default=False, kw_only=True)
+
+    @property
+    def classes(self) -> Classes:
+        return self.census.classes(self.multi_label)
 
 
 class Learner:
@@ -60,9 +67,10 @@ class Learner:
                 parts = self._counts[1].parts.map(lambda part: replace(part, vectors=part.vectors[:, : len(terms)]))
             else:
                 parts = self.blocks.map(
-                    lambda block: Examples(block.vectors(terms), block.class_numbers(labels), block.chosen_hashes)
+                    lambda block: Examples(block.vectors(terms), block.members(labels), block.chosen_hashes)
                 )
-            counts = TrainingSet(parts, self.classes.sizes, len(terms), int(vocabulary.frequencies.sum()))
+            n_entries = int(vocabulary.frequencies.sum())
+            counts = TrainingSet(parts, self.classes.sizes, len(terms), n_entries, self.classes.total)
             self._counts, self._weighted = (vocabulary, counts), {}
         return self._counts[1]
 
@@ -83,7 +91,7 @@ class Learner:
         best = self.selector.choose("ig", max(size, top_k))
         if not len(ranked := best.head(size)):
             return ranked
-        share = min(1, RANKING_DOCUMENTS / self.classes.sizes.sum(), RANKING_ENTRIES / ranked.frequencies.sum())
+        share = min(1, RANKING_DOCUMENTS / self.classes.documents, RANKING_ENTRIES / ranked.frequencies.sum())
         ranking, rest = self.consult(RANKINGS[method], ranked, share), np.arange(len(ranked), len(best))
         scores = np.append(ranking.scores, best.scores[rest] / (1 + best.scores[rest]))
         vocabulary = replace(best.take(np.append(ranking.terms, rest)), scores=scores)
@@ -98,22 +106,30 @@ class Learner:
         counts = self.counts(vocabulary)
         if share == 1:
             return selector(counts)
-        shares = sample_shares(counts.class_sizes, share)
-        parts = counts.parts.map(lambda part: part.take(sampling_order(part.hashes, 0) < shares[part.labels]))
-        sizes = np.ceil(shares * counts.class_sizes).astype(int)
-        return selector(TrainingSet(parts, sizes, counts.n_terms, counts.n_entries * sizes.sum() // counts.n_documents))
+        whole = counts.class_sizes
+        parts = counts.parts.map(lambda part: part.take(in_sample(part.hashes, part.members, whole, share, 0)))
+        sizes = np.ceil(sample_shares(whole, share) * whole).astype(int)
+        kept = sizes.sum() / whole.sum()
+        total = counts.total and math.ceil(kept * counts.total)
+        return selector(TrainingSet(parts, sizes, counts.n_terms, int(kept * counts.n_entries), total))
 
     def fit(self, vocabulary: Vocabulary, kind: type[Classifier], settings: FitSettings) -> Model:
-        weights, data = self.weighted(vocabulary, settings)
+        return self.fit_to(*self.weighted(vocabulary, settings), vocabulary, kind, settings)
+
+    def fit_to(
+        self, weights: Weights, data: TrainingSet, vocabulary: Vocabulary, kind: type[Classifier], settings: FitSettings
+    ) -> Model:
+        """To what `weighted` gave, or a part of it. The model is not calibrated."""
         if data.n_terms:
             classifier = kind.fit(data, settings)
         else:  # every document will get the prior's answer
             classifier = NaiveBayes(np.zeros((0, data.n_classes)), np.zeros(data.n_classes))
-        return Model(self.classes, vocabulary.terms, weights, classifier)
+        model = Model(self.classes, vocabulary.terms, weights, classifier)
+        return replace(model, calibration=LabelCalibration.unfitted(data.n_classes)) if data.multi_label else model
 
 
 def count_for_learning(documents: Labelled, thresholds: ThresholdSettings, caches: ExitStack) -> Learner:
-    classes = Classes.of(documents.census.class_sizes)
+    classes = documents.classes
     table = caches.enter_context(count_terms(documents.blocks, classes, documents.census.block_terms).cached())
     return Learner(documents.blocks, Selector(table, classes, thresholds))
 

@@ -51,6 +51,6 @@ def _from_table(data: TrainingSet, learner: Learner, terms: pa.StringArray, stat
         places = positions(shard.terms, terms)
         held = np.flatnonzero(places >= 0)
         vectors = shard.take(held).statistic(statistic).T @ one_hot(places[held], len(terms))
-        return Examples(vectors.tocsr(), classes, classes)
+        return Examples(vectors.tocsr(), one_hot(classes, len(classes), bool), classes)
 
     return replace(data, parts=learner.selector.table.map(sums))

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from textcat_spark.core.parts import Parts
-from textcat_spark.counts.census import Census
+from textcat_spark.counts.census import Census, label_sizes
 from textcat_spark.settings import MAX_CLASSES, TrainSettings
 from textcat_spark.text.block import Block, text_hashes
 from textcat_spark.text.recipe import Recipe
@@ -62,7 +62,7 @@ def ngrams_help(
     if sample.is_long_and_over(long_bytes) or sample.rows is None or len(sample.rows) < _MIN_DOCUMENTS:
         return None
     texts, labels = sample.rows["text"].combine_chunks(), sample.rows.select(["label"])
-    n_classes = len(labels["label"].unique())
+    n_classes = len(label_sizes(labels["label"]))
     if not 2 <= n_classes <= min(MAX_CLASSES, len(texts) // 2):  # labels that will be refused
         return None
     words, ngrams = (Block.from_texts(texts, labels, replace(recipe, ngrams=each)) for each in (False, True))

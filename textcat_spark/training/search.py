@@ -1,13 +1,13 @@
 """Find good settings on folds in memory: vary one group of settings at a time, and keep the best."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
-from textcat_spark.model.metrics import Confusion, averages, confusion_of
+from textcat_spark.model.metrics import Outcomes, averages
 from textcat_spark.selection.methods import RANKINGS
+from textcat_spark.training.calibrating import calibrate
 from textcat_spark.training.folds import Fold, Trial
 from textcat_spark.training.learner import PLAIN_WEIGHTINGS
 from textcat_spark.training.space import Point, Space
@@ -29,13 +29,14 @@ class Result:
     terms: int
     documents: int
     accuracy: float
+    micro_f1: float  # the same, with one label for each document
     macro_f1: float
     curve: list["Result"] = field(default_factory=list)  # the methods and sizes that it was chosen among
 
     @property
     def quality(self) -> float:
         """Macro-F1 has half the say, so that accuracy is not bought by abandoning small classes."""
-        return (self.accuracy + self.macro_f1) / 2
+        return (self.micro_f1 + self.macro_f1) / 2
 
     @property
     def row(self) -> dict[str, Any]:
@@ -49,10 +50,17 @@ def side_by_side(pool: ThreadPoolExecutor, function: Callable[[T], U], items: Se
 
 class Search:
     def __init__(
-        self, space: Space, folds: list[Fold], pool: ThreadPoolExecutor, is_sample: bool, is_large: bool
+        self,
+        space: Space,
+        folds: list[Fold],
+        pool: ThreadPoolExecutor,
+        is_sample: bool,
+        is_large: bool,
+        at_least_one: bool,
     ) -> None:
         self._folds, self._pool, self._is_sample, self._is_large = folds, pool, is_sample, is_large
         self._space, self._largest = space, max(space.values["top_k"])
+        self._at_least_one = at_least_one
         self._results: dict[Trial, Result] = {}
 
     def run(self) -> Result:
@@ -76,8 +84,8 @@ class Search:
         curve = [self._measure(space, point) for point in space.around(best.point, ["method", "top_k"])]
 
         def good(results: Iterable[Result]) -> list[Result]:
-            floor = max(result.accuracy for result in curve) - loss - 1e-12
-            return [result for result in results if result.accuracy >= floor]
+            floor = max(result.micro_f1 for result in curve) - loss - 1e-12
+            return [result for result in results if result.micro_f1 >= floor]
 
         for method in space.values["method"]:
             smallest = min(result.terms for result in good(curve))
@@ -85,7 +93,7 @@ class Search:
                 curve.append(self._measure(space, best.point | {"method": method, "top_k": size}))
                 if not good(curve[-1:]):
                     break
-        return replace(min(good(curve), key=lambda result: (result.terms, -result.accuracy)), curve=curve)
+        return replace(min(good(curve), key=lambda result: (result.terms, -result.micro_f1)), curve=curve)
 
     def _price(self, point: Point) -> float:
         price = PRICE_OF_A_PASS * point.get("reweight", 0) + PRICE_OF_A_RANKING * (point["method"] in RANKINGS)
@@ -111,13 +119,16 @@ class Search:
     def _validate(self, space: Space, point: Point, terms: int) -> Result:
         trial = space.trial(point)
 
-        def mistakes(fold: Fold) -> Confusion:
-            return sum(map(confusion_of, fold.validate(trial)), Counter())
+        def outcomes(fold: Fold) -> Outcomes:
+            pieces = fold.validate(trial)
+            if space.settings.multi_label and pieces:  # each trial is judged at its own best threshold
+                model = calibrate(pieces, pieces[0].model.classes, self._at_least_one, None).apply(pieces[0].model)
+                pieces = [replace(piece, model=model) for piece in pieces]
+            return sum(map(Outcomes.of, pieces), Outcomes())
 
         if trial not in self._results:
-            confusion: Confusion = sum(side_by_side(self._pool, mistakes, self._folds), Counter())
-            figures = averages(confusion)
-            self._results[trial] = Result(
-                point, point["method"], terms, confusion.total(), figures["accuracy"], figures["macro_f1"]
-            )
+            found = sum(side_by_side(self._pool, outcomes, self._folds), Outcomes())
+            figures = averages(found)
+            accuracy, micro_f1, macro_f1 = (figures[name] for name in ("accuracy", "micro_f1", "macro_f1"))
+            self._results[trial] = Result(point, point["method"], terms, found.documents, accuracy, micro_f1, macro_f1)
         return self._results[trial]

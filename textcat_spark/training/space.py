@@ -32,10 +32,12 @@ class Space:
     def __init__(self, settings: TrainSettings, n_classes: int, fixed_size: int | None = None) -> None:
         check_method(settings.method)
         self.settings = settings
-        self.classifier = kind = find_classifier(settings.classifier)
+        self.classifier = kind = find_classifier(settings.classifier, settings.multi_label)
         sizes = dict.fromkeys(min(size, WEIGHTS_TRIED // n_classes) for size in kind.sizes)
         methods = dict.fromkeys([*kind.methods, *(RANKINGS if settings.max_loss is not None else ())])
         offered = {**kind.choices, "top_k": list(sizes), "method": list(methods)}
+        if settings.multi_label:
+            offered |= kind.multi_label_choices or {}
         if settings.reduce:
             offered |= {"top_k": [_TERMS_TO_REDUCE], "method": ["ig"]}
         if fixed_size:

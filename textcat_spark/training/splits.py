@@ -2,13 +2,14 @@
 partitioning nor the order of the input matters."""
 
 import numpy as np
+from scipy import sparse
 
-from textcat_spark.core.arrays import encode, mix
+from textcat_spark.core.arrays import encode, mix, row_numbers
 from textcat_spark.counts.terms import Classes
 from textcat_spark.text.block import Block
 
 # Each use of the hash draws from a stream of its own.
-_HOLD_OUT, _FOLDS, _SAMPLE = (stream << 32 for stream in range(3))
+_HOLD_OUT, _FOLDS, _SAMPLE, _HELD_BACK = (stream << 32 for stream in range(4))
 _SAMPLED_PER_CLASS = 20
 
 
@@ -44,6 +45,17 @@ def sample_shares(class_sizes: np.ndarray, share: float) -> np.ndarray:
     return np.clip(_SAMPLED_PER_CLASS / class_sizes, share, 1)
 
 
+def in_sample(hashes: np.ndarray, members: sparse.csr_array, sizes: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """A document has the chance of its smallest class."""
+    chances = np.full(len(hashes), float(share))
+    np.maximum.at(chances, row_numbers(members.indptr), sample_shares(sizes, share)[members.indices])
+    return sampling_order(hashes, seed) < chances
+
+
 def sample(block: Block, classes: Classes, share: float, seed: int) -> Block:
-    shares = sample_shares(classes.sizes, share)
-    return block.where(sampling_order(block.chosen_hashes, seed) < shares[block.class_numbers(classes.labels)])
+    return block.where(in_sample(block.chosen_hashes, block.members(classes.labels), classes.sizes, share, seed))
+
+
+def held_back(hashes: np.ndarray, share: float) -> np.ndarray:
+    """The training documents on which a fit to the others is calibrated."""
+    return _uniform(hashes, _HELD_BACK) < share

@@ -10,16 +10,19 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.classifiers.base import Classifier, linear_support
+from textcat_spark.classifiers.base import Classifier, linear_scores, linear_support
+from textcat_spark.classifiers.label_bayes import label_weights
 from textcat_spark.classifiers.linear.solving import solve
-from textcat_spark.core.arrays import with_values
 from textcat_spark.core.examples import TrainingSet
 from textcat_spark.settings import FitSettings
+
+_BAYES_SMOOTHING = 0.05
 
 
 @dataclass(frozen=True)
 class Linear(Classifier):
     choices = {"weighting": ("tfidf",), "regularisation": (1.0, 0.3, 3.0)}  # noqa: RUF012
+    multi_label_choices = {"regularisation": (2.0, 0.3, 1.0, 5.0)}  # noqa: RUF012
     sizes = (500_000, 100_000, 20_000)
 
     weights: np.ndarray  # terms × classes, in single precision to halve a model of many classes
@@ -28,6 +31,8 @@ class Linear(Classifier):
     @classmethod
     def fit(cls, data: TrainingSet, settings: FitSettings) -> Self:
         assert settings.regularisation is not None
+        if data.multi_label:
+            return cls._for_each_label(data, settings.regularisation)
         solution = np.zeros((data.n_terms + 1, data.n_classes), np.float32)
         present = np.flatnonzero(data.class_sizes)
         if len(present) > 1:
@@ -41,8 +46,19 @@ class Linear(Classifier):
         solution[-1, absent] -= 2
         return cls(solution[:-1], solution[-1].astype(float))
 
+    @classmethod
+    def _for_each_label(cls, data: TrainingSet, regularisation: float) -> Self:
+        """The sum of the machine and naive Bayes, which is the steadier of the two where a label has few documents."""
+        weights, intercepts = label_weights(data, _BAYES_SMOOTHING)
+        is_open = (data.class_sizes > 0) & (data.class_sizes < data.n_documents)
+        intercepts[~is_open] *= 4
+        for classes, own in solve(data, np.flatnonzero(is_open), regularisation):
+            weights[:, classes] += own[:-1]
+            intercepts[classes] += own[-1]
+        return cls(weights, intercepts)
+
     def scores(self, vectors: sparse.csr_array) -> np.ndarray:
-        return with_values(vectors, vectors.data.astype(np.float32)) @ self.weights + self.intercepts
+        return linear_scores(self.weights, self.intercepts, vectors)
 
     def support(self, vectors: sparse.csr_array, winners: np.ndarray, rivals: np.ndarray) -> sparse.csr_array:
         return linear_support(self.weights, vectors, winners, rivals)

@@ -5,13 +5,13 @@ The constants were chosen by cross-validation on the training documents of nine 
 """
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from textcat_spark.core.arrays import one_hot, ratio, with_values
+from textcat_spark.core.arrays import ratio, with_values
 from textcat_spark.core.examples import Examples
 from textcat_spark.core.svm import in_lanes
 
@@ -22,19 +22,19 @@ _LEAST_CONCENTRATION = 0.02
 
 
 class Counts(NamedTuple):
-    """Of the documents of some classes. They add up over shards."""
+    """They add up over shards."""
 
-    holders: sparse.csr_array  # those classes × terms: the documents with the term
+    holders: sparse.csr_array  # some classes × terms: the documents with the term
+    frequencies: np.ndarray  # the same over all the documents
     sums: np.ndarray  # of each term's values
     squares: np.ndarray
 
     @staticmethod
     def of(part: Examples, classes: range) -> "Counts":
-        places = np.where(part.labels < classes.stop, part.labels - classes.start, -1)
-        by_class = one_hot(places, len(classes), np.float32).T.tocsr()
-        vectors, counted = part.vectors, (places >= 0).astype(float)
-        holders = by_class @ with_values(vectors, (vectors.data > 0).astype(np.float32))
-        return Counts(holders, counted @ vectors, counted @ with_values(vectors, np.square(vectors.data)))
+        vectors, everyone = part.vectors, np.ones(len(part))
+        present = with_values(vectors, (vectors.data > 0).astype(np.float32))
+        holders = part.members[:, classes.start : classes.stop].T.tocsr() @ present
+        return Counts(holders, *(everyone @ each for each in (present, vectors, with_values(vectors, vectors.data**2))))
 
     def add(self, other: "Counts") -> "Counts":
         return Counts(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
@@ -42,8 +42,7 @@ class Counts(NamedTuple):
     @staticmethod
     def stack(pieces: list["Counts"]) -> "Counts":
         """From those of consecutive classes."""
-        holders, sums, squares = zip(*pieces, strict=True)
-        return Counts(sparse.vstack(holders, format="csr"), reduce(np.add, sums), reduce(np.add, squares))
+        return pieces[0]._replace(holders=sparse.vstack([piece.holders for piece in pieces], format="csr"))
 
 
 class LeftOut(NamedTuple):
@@ -74,10 +73,11 @@ class Prior(NamedTuple):
 class Statistics:
     counts: Counts  # of every class
     class_sizes: np.ndarray
+    documents: int
 
-    @cached_property
+    @property
     def frequencies(self) -> np.ndarray:
-        return self.counts.holders.sum(axis=0, dtype=float)
+        return self.counts.frequencies
 
     def prior(self, classes: np.ndarray) -> Prior:
         inside = self._holders(classes)
@@ -110,11 +110,11 @@ class Statistics:
 
     @cached_property
     def _mean_squares(self) -> np.ndarray:
-        return (self.counts.squares / self.class_sizes.sum()).astype(np.float32)
+        return (self.counts.squares / self.documents).astype(np.float32)
 
     def _centre_factor(self, classes: np.ndarray, inside: np.ndarray, outside: np.ndarray, r: np.ndarray) -> np.ndarray:
         values, sizes = ratio(self.counts.sums, self.frequencies).astype(np.float32), self.class_sizes[classes]
-        lead = values @ (r * inside) / sizes - values @ (r * outside) / (self.class_sizes.sum() - sizes)
+        lead = values @ (r * inside) / sizes - values @ (r * outside) / (self.documents - sizes)
         # The scores' spread keeps the centre small where the counts hardly tell the class apart.
         spread = np.sqrt(np.maximum(4 * self._mean_squares @ np.square(r), self._mean_squares.sum()))
         return ratio(BAYES_LEAD, np.maximum(lead, 0) + spread).astype(np.float32)
@@ -129,7 +129,7 @@ class Statistics:
             holders = self._holders(classes) + _RATE_SMOOTHING
             total += holders @ per_document
             total_of_logs += (holders * np.log(holders * per_document)) @ per_document
-        entropy = (np.log(total) - total_of_logs / total) / np.log(len(present))
+        entropy = (np.log(total) - total_of_logs / total) / np.log(max(len(present), 2))
         return np.sqrt(1 - entropy + _LEAST_CONCENTRATION).astype(np.float32)
 
 

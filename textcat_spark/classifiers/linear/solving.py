@@ -41,11 +41,12 @@ def solve(data: TrainingSet, classes: np.ndarray, regularisation: float) -> Iter
 
 def _in_whole_copies(data: TrainingSet, classes: np.ndarray, cost: float) -> list[Solved]:
     sizes, groups, tolerance = data.class_sizes, list(in_lanes(classes)), TOLERANCE
+    n_documents = data.n_documents
     copies = min(data.parts.width, max(1, len(groups) // 2))  # a copy costs about as much as solving a group
 
     def task(copy: int, parts: Iterator[Examples]) -> list[Solved]:
         documents = Examples.stack(list(parts))
-        statistics = Statistics(Counts.of(documents, range(len(sizes))), sizes)
+        statistics = Statistics(Counts.of(documents, range(len(sizes))), sizes, n_documents)
         return [(group, _alone(documents, statistics, group, cost, tolerance)) for group in groups[copy::copies]]
 
     dealt = data.parts.flat_map(lambda part: ((copy, part) for copy in range(copies)))
@@ -55,7 +56,7 @@ def _in_whole_copies(data: TrainingSet, classes: np.ndarray, cost: float) -> lis
 def _alone(
     documents: Examples, statistics: Statistics, classes: np.ndarray, cost: float, tolerance: float
 ) -> np.ndarray:
-    prior, members = statistics.prior(classes), documents.labels[:, None] == classes
+    prior, members = statistics.prior(classes), documents.have(classes)
     offsets = prior.left_out.scores(documents.vectors, members)
     descent = Descent(documents.vectors, members, prior.squared_scales, cost, offsets=offsets)
     descent.run(tolerance)
@@ -67,7 +68,7 @@ def _in_shards(data: TrainingSet, n_shards: int, classes: np.ndarray, cost: floa
     with data.shards(n_shards).cached() as shards:
         spans = [range(first, min(first + size, data.n_classes)) for first in range(0, data.n_classes, size)]
         counts = [shards.map(partial(Counts.of, classes=span)).reduce(Counts.add) for span in spans]
-        statistics = Statistics(Counts.stack(counts), data.class_sizes)
+        statistics = Statistics(Counts.stack(counts), data.class_sizes, data.n_documents)
         for first in range(0, len(classes), size):
             batch = classes[first : first + size]
             yield batch, _by_consensus(shards, n_shards, statistics, batch, cost)
@@ -88,7 +89,7 @@ class _Round(NamedTuple):
     start: np.ndarray
 
     def first(self, left_out: LeftOut, shard: Examples) -> _Progress:
-        offsets = left_out.scores(shard.vectors, shard.labels[:, None] == self.classes)
+        offsets = left_out.scores(shard.vectors, shard.have(self.classes))
         return self.next((shard, _Progress(offsets, sparse.csc_array(offsets.shape, dtype=np.float32), self.start)))
 
     def next(self, state: tuple[Examples, _Progress]) -> _Progress:
@@ -96,7 +97,7 @@ class _Round(NamedTuple):
         duals, change = [], np.empty_like(self.start)
         for first in range(0, len(self.classes), LANES):
             group = np.s_[:, first : first + LANES]
-            members, start = shard.labels[:, None] == self.classes[group[1]], self.start[group]
+            members, start = shard.have(self.classes[group[1]]), self.start[group]
             scales = self.squared_scales[group]
             descent = Descent(shard.vectors, members, scales, self.cost, start, earlier[group], offsets[group])
             descent.run(TOLERANCE, PASSES_IN_A_ROUND)
@@ -117,7 +118,7 @@ def _by_consensus(
         progress = caches.enter_context(shards.map(partial(alone.first, left_out)).cached())
         change, inside = progress.map(lambda own: (own.change, np.diff(own.duals.indptr))).reduce(_add_pairs)
         # The best penalty lies midway, by ratio, between the curvatures of the prior and of the whole objective.
-        squares = np.append(statistics.counts.squares / statistics.class_sizes.sum(), 1)
+        squares = np.append(statistics.counts.squares / statistics.documents, 1)
         penalties = np.sqrt(1 + 8 * cost * np.outer(squares, inside) * scales).astype(np.float32)
         start = common = of_duals = change / sharers
         for _ in range(MAX_ROUNDS - 1):
