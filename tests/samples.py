@@ -84,3 +84,18 @@ def manifest(folder):
 
 def snapshot(folder):
     return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
+TAGS = ("ant", "bee", "cat", "dog", "eel")
+
+
+def tagged(size=500, seed=0, least=1):
+    """(id, labels, text) rows with `least` to three labels, each of which adds some of its own words."""
+    rng = random.Random(seed)
+    rows = []
+    for number in range(size):
+        labels = sorted(set(rng.choices(TAGS, range(len(TAGS), 0, -1), k=rng.randint(least, 3))))
+        text = [f"{label}{rng.randrange(6)}" for label in [*labels * 2, rng.choice(TAGS)] if rng.random() < 0.8]
+        text += [f"w{int(150 * rng.random() ** 2)}" for _ in range(rng.randint(4, 9))]
+        rows.append((f"d{seed}-{number}", labels, " ".join(text)))
+    return rows

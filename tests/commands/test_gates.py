@@ -29,7 +29,7 @@ def test_evaluate_counts_seen_documents_apart_and_gates_on_the_rest(spark, tmp_p
         60,
         pytest.approx(accuracy_score(*zip(*unseen, strict=True))),
     )
-    assert metrics["seen"] == {"documents": 249, "accuracy": 1, "macro_f1": 1}
+    assert metrics["seen"] == {"documents": 249, "accuracy": 1, "macro_f1": 1, "micro_f1": 1}
     assert metrics["top_n"] == {"n": 2, "accuracy": 1}
     with pytest.raises(GateError, match="could not be measured on unseen documents"):
         evaluate(run, frame(spark, rows[:240]), tmp_path / "none", min_accuracy=0.1)

@@ -21,7 +21,10 @@ def test_metrics_equal_scikit_learn(pairs):
         expected = precision_recall_fscore_support(truth, predicted, average=average, zero_division=0)[:3]
         assert [found[f"{average}_{name}"] for name in ("precision", "recall", "f1")] == pytest.approx(expected)
     per_class = np.array([list(figures.values()) for figures in found["per_class"].values()])
-    assert pytest.approx(np.array(precision_recall_fscore_support(truth, predicted, zero_division=0))) == per_class.T
+    assert (
+        pytest.approx(np.array(precision_recall_fscore_support(truth, predicted, average=None, zero_division=0)))
+        == per_class.T
+    )
 
 
 def test_the_intervals_hold_the_true_figures_nineteen_times_in_twenty():
@@ -32,9 +35,9 @@ def test_the_intervals_hold_the_true_figures_nineteen_times_in_twenty():
         np.random.default_rng(0),
         Counter(),
     )
-    for sizes in rng.multinomial(400, sizes / 100, size=1000):
+    for drawn in rng.multinomial(400, sizes / 100, size=1000):
         for name, (low, high) in intervals(
-            outcomes(+Counter(dict(zip(cells, sizes.tolist(), strict=True)))), 400
+            outcomes(+Counter(dict(zip(cells, drawn.tolist(), strict=True)))), 400
         ).items():
             held[name] += low <= true[name] <= high
     assert held == {"accuracy": pytest.approx(950, abs=20), "macro_f1": pytest.approx(950, abs=20)}
