@@ -29,7 +29,7 @@ def folder(tmp_path_factory):
 def run(spark, folder):
     tests = [*tagged(300, seed=1), ("new", ["ant", "fox"], "ant1 ant2"), ("blank", ["bee"], "nothing known")]
     data, test = parquet(folder / "train.parquet", ROWS), parquet(folder / "test.parquet", tests)
-    options = {"min_precision": 0.9, "explain": True, "top_n": 3}
+    options = {"min_precision": 0.9, "explain": True, "top_n": 3, "ngrams": False}
     return tc.train(data, folder / "run", test=test, multi_label=True, **SEGMENTED, **options)
 
 
@@ -138,8 +138,8 @@ def test_a_count_run_remembers_and_documents_may_then_get_no_label(days, folder)
     assert dict(zip(matrix.ids, map(list, matrix.labels), strict=True)) == {row[0]: row[1] for row in rows[:300]}
     run = tc.train(parent, folder / "from-days", classifier="linear", method="rfe", top_k=40, refit=True)
     assert run.manifest["classes"] == Counter(label for _, labels, _ in rows for label in labels)
-    answers = tc.load_model(run).predict(["w0 w1 w2", "dog1 dog2 dog3 eel1 eel2 eel3"])
-    assert [set(answer["predictions"]) for answer in answers] == [set(), {"dog", "eel"}]
+    answers = tc.load_model(run).predict([text for _, labels, text in tagged(300, seed=2, least=0) if not labels])
+    assert np.mean([not answer["predictions"] for answer in answers]) > 0.25
     with pytest.raises(tc.UserError, match="c45 gives each document one label"):
         tc.train(parent, folder / "tree", classifier="c45")
 

@@ -67,8 +67,10 @@ def _log2_where_present(values: np.ndarray) -> np.ndarray:
     return np.log2(values, out=np.zeros_like(values), where=values > 0)
 
 
-def _lead(values: np.ndarray) -> np.ndarray:
+def _lead(t: Contingency, values: np.ndarray) -> np.ndarray:
     """Each row's largest value less its second largest."""
+    if t.n.ndim == 2:  # a label against the rest, of which only the label's lead counts
+        return values[:, 0] - values[:, 1]
     top_two = np.partition(values, max(values.shape[1] - 2, 0), axis=1)[:, -2:]
     return top_two[:, -1] - top_two[:, 0]
 
@@ -147,7 +149,7 @@ def class_discriminating_words(t: Contingency) -> np.ndarray:
     mean = frequency.mean(axis=1, keepdims=True)
     between = np.sqrt(ratio(((frequency - mean) ** 2).sum(axis=1, keepdims=True), t.m - 1)) / mean
     within = ratio(np.sqrt(np.maximum(t.Q / t.n - frequency**2, 0) * (t.n - 1)), t.S)
-    return _lead(t.p_term_given_class * between * (1 - within))
+    return _lead(t, t.p_term_given_class * between * (1 - within))
 
 
 @named_score("cdw_posterior")
@@ -155,7 +157,7 @@ def class_discriminating_words(t: Contingency) -> np.ndarray:
 def posterior_lead(t: Contingency) -> np.ndarray:
     """The best class's lead in P(c|t), by Bayes' rule from smoothed token counts."""
     joint = t.p_class * (1 + t.S) / (t.vocabulary_size + t.class_tokens)
-    return _lead(joint) / joint.sum(axis=1)
+    return _lead(t, joint) / joint.sum(axis=1)
 
 
 @named_score("odds_ratio")
