@@ -61,7 +61,7 @@ def test_tuning_does_not_abandon_a_small_class():
 
 def test_the_summary_marks_the_best_and_the_smallest_within_noise():
     folds = {10: [0.5, 0.52], 100: [0.87, 0.89], 1000: [0.86, 0.92]}
-    figures = ("accuracy", "macro_precision", "macro_recall", "macro_f1", "fit_seconds", "predict_seconds")
+    figures = ("accuracy", "macro_precision", "macro_recall", "macro_f1", "micro_f1", "fit_seconds", "predict_seconds")
     rows = [
         {"method": "ig", "top_k": size, "terms": size, "reduced": False, "classifier": "nb"}
         | dict.fromkeys(figures, f1)
@@ -74,8 +74,8 @@ def test_the_summary_marks_the_best_and_the_smallest_within_noise():
 
 def test_thresholds_are_fitted_out_of_fold_even_where_a_fold_lacks_a_class():
     found = tuned(corpus() + corpus(1, seed=1, labels=("alone",)), method="chi", top_k=500, min_precision=0.9)
-    assert set(found.thresholds.lowest) == {"ant", "bee", "cat"}
-    assert tuned(corpus(10), min_precision=0.9).thresholds.lowest == {}
+    assert set(found.calibrated.thresholds.lowest) == {"ant", "bee", "cat"}
+    assert tuned(corpus(10), min_precision=0.9).calibrated.thresholds.lowest == {}
 
 
 def test_settings_pasted_from_an_earlier_release_stay_fixed():
@@ -121,7 +121,7 @@ def test_max_loss_takes_the_smallest_vocabulary_within_the_loss(given):
 
 def test_with_many_classes_only_the_size_is_chosen_on_all_of_them(monkeypatch):
     monkeypatch.setattr(tuning, "MANY_CLASSES", 8)
-    monkeypatch.setattr(tuning, "_VALIDATED_SCORES", 30 * 150)
+    monkeypatch.setattr(tuning, "VALIDATED_SCORES", 30 * 150)
     found = tuned(corpus(1500, labels=[f"c{number}x" for number in range(30)], signal=0.6))
     assert found.validated == 150
     assert len({row["method"] for row in found.curves}) == 1

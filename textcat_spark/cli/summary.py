@@ -79,8 +79,8 @@ def _model(manifest: dict[str, Any], metrics: dict[str, Any]) -> Iterator[str]:
         else:
             yield f"Accuracy   {metrics['accuracy']:.1%} (95% interval {ranges['accuracy']}); {macro}"
         if blank := metrics["documents_without_terms"]:
-            fallback = "commonest labels" if "micro_f1" in ranges else "largest class"
-            yield f"No terms   {blank:,} test documents had no selected term, and got the {fallback}"
+            fallback = "" if "micro_f1" in ranges else ", and got the largest class"
+            yield f"No terms   {blank:,} test documents had no selected term{fallback}"
     if top := metrics.get("top_n"):
         yield f"Top {top['n']:<7}{top['accuracy']:.1%} of the labels are among the {top['n']} most probable"
     if (sure := metrics.get("thresholds")) and sure["predicted"]:

@@ -79,7 +79,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Scored:
-    """A model's view of some documents. One without a selected term gets the prior's answer."""
+    """A model's view of some documents. One without a selected term gets the largest class, if it must have one."""
 
     model: Model
     documents: pa.Table
@@ -93,7 +93,8 @@ class Scored:
     @cached_property
     def probabilities(self) -> np.ndarray:
         probabilities = self.model.calibration(self.scores)
-        probabilities[self.known_terms == 0] = self.model.classes.sizes / self.model.classes.documents
+        if not (classes := self.model.classes).multi_label:  # there, to have no term is evidence against every label
+            probabilities[self.known_terms == 0] = classes.sizes / classes.documents
         return probabilities
 
     @cached_property
@@ -119,7 +120,7 @@ class Scored:
 
     @cached_property
     def accepted(self) -> np.ndarray:
-        """The prior's answer is no judgement of the document, so it never is."""
+        """An answer without a term is no judgement of the document, so it never is."""
         return (self.confidence >= self.model.lowest_accepted[self.winners]) & (self.known_terms[self.rows] > 0)
 
     @cached_property

@@ -34,7 +34,8 @@ class Calibrated:
 
 def calibrate(validated: Sequence[Scored], classes: Classes, at_least_one: bool, precision: float | None) -> Calibrated:
     """For a model of `classes`. The models that scored the documents may have lacked some."""
-    pieces = [_among_all_classes(piece, classes) for piece in validated if piece.known_terms.any()]
+    judged = validated if classes.multi_label else (each.take(np.flatnonzero(each.known_terms)) for each in validated)
+    pieces = [_among_all_classes(piece, classes) for piece in judged if len(piece.scores)]
     truths = [(piece.scores, membership(piece.labels, classes.labels)) for piece in pieces]
     calibration: Calibration | LabelCalibration
     if classes.multi_label:
@@ -79,11 +80,7 @@ def calibrate_on_held_back(
 
 
 def _among_all_classes(scored: Scored, classes: Classes) -> Scored:
-    """The documents that have a selected term."""
-    own = scored.model.classes
-    if not scored.known_terms.all():
-        scored = scored.take(np.flatnonzero(scored.known_terms))
-    scores = scored.scores
+    own, scores = scored.model.classes, scored.scores
     if len(own) < len(classes):  # a class that the fold lacks comes last
         scores = np.column_stack([scores, np.nextafter(scores.min(axis=1), -np.inf)])
         scores = scores[:, positions(classes.labels, own.labels)]
