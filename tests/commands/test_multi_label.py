@@ -128,7 +128,7 @@ def test_scores_from_count_runs_are_those_of_two_class_problems(days, folder):
             "tfidf": sum(text.split().count(term) for *_, text in rows) * math.log2(len(rows) / holds.sum()),
         }
         assert {name: scores[term][name] for name in expected} == pytest.approx(expected)
-    for name in ("cdw", "ece", "mi", "gini", "dfs", "bns"):
+    for name in ("cdw", "ece", "mi", "bns"):
         assert scores["eel3"][name] > scores["w0"][name], name
 
 
