@@ -11,6 +11,7 @@ from samples import ROOT, SAMPLE, manifest, table, verdicts
 from textcat_spark import UserError, load_model
 from textcat_spark.cli import main
 from textcat_spark.config import load_settings
+from textcat_spark.engine.jvm import QUICK_START
 from textcat_spark.settings import CompareSettings, TrainSettings
 
 BIN = Path(sys.executable).parent
@@ -86,7 +87,8 @@ def test_spark_submit_with_separate_executors(tmp_path):
     scala = next(home.glob("jars/scala-library-*")).name.split("-")[2].rpartition(".")[0]
     env = os.environ | {"SPARK_HOME": str(home), "SPARK_SCALA_VERSION": scala, "PYSPARK_PYTHON": sys.executable}
     (tmp_path / "words.txt").write_text("比赛结束后\n", "utf-8")
-    submit = [home / "bin" / "spark-submit", "--master", "local-cluster[2,1,1024]", ROOT / "jobs" / "train.py"]
+    submit = [home / "bin" / "spark-submit", "--master", "local-cluster[2,1,1024]"]
+    submit += ["--conf", f"spark.executor.extraJavaOptions={' '.join(QUICK_START)}", ROOT / "jobs" / "train.py"]
     options = ["--master", "nonsense", "--min-df", "1", "--user-dict", tmp_path / "words.txt"]
     done = run(*submit, SAMPLE, "--output", tmp_path / "run", *options, env=env | {"SPARK_LOCAL_IP": "127.0.0.1"})
     assert done.returncode == 0, done.stdout + done.stderr
