@@ -10,7 +10,7 @@ case ${1:-} in
     PREFERRED_PYTHON=3.13         # its cloudpickle overflows the stack on 3.14
     ensure_java "$environment" 17 # its Arrow cannot allocate memory on Java 21
     ;;
-4.1) ensure_java "$environment" 21 ;; # its Hadoop does not start on Java 25
+4.1) ensure_java "$environment" 21 ;; # its Hadoop and its Arrow fail on Java 25
 *) die "Usage: scripts/test_spark.sh 3.5|4.1 [PYTEST ARGUMENTS]" ;;
 esac
 install_into "$environment" --editable "${ROOT}[dev]" "pyspark==$1.*"

@@ -4,12 +4,12 @@ import subprocess
 import sys
 
 import pytest
-from pyspark import SparkConf, SparkContext
+from pyspark import SparkConf
 from samples import ROOT
 
 from textcat_spark import UserError
-from textcat_spark.engine import jvm
-from textcat_spark.engine.session import _context, _has_metastore, session, using_spark
+from textcat_spark.engine import internals, jvm
+from textcat_spark.engine.session import _has_metastore, _prepare, session, using_spark
 from textcat_spark.settings import SparkSettings
 
 WHOLE_PROCESS = """
@@ -69,13 +69,13 @@ def test_hive_is_the_catalog_only_where_a_metastore_is_named(spark):
     assert _has_metastore(SparkConf().set("spark.hadoop.hive.metastore.uris", "thrift://127.0.0.1:9083"))
 
 
-def test_a_java_that_is_too_new_for_spark_gets_one_message(monkeypatch):
-    def refuse(_):
-        raise RuntimeError("java.lang.UnsupportedOperationException: getSubject is not supported")
-
-    monkeypatch.setattr(SparkContext, "getOrCreate", refuse)
-    with pytest.raises(UserError, match=r"too new .* Set JAVA_HOME to Java \d\d"):
-        _context(SparkConf(loadDefaults=False))
+def test_a_java_that_is_too_new_for_spark_gets_one_message(spark, monkeypatch):
+    assert internals.java_version() >= 17
+    monkeypatch.setattr("textcat_spark.engine.session.JAVA", 21)
+    monkeypatch.setattr("textcat_spark.engine.session._launch_jvm", lambda *_: None)
+    monkeypatch.setattr(internals, "java_version", lambda: 25)
+    with pytest.raises(UserError, match=r"does not run on Java 25\. Set JAVA_HOME to Java 21"):
+        _prepare(SparkSettings())
 
 
 @pytest.mark.skipif(sys.version_info < (3, 14), reason="this Python suits every Spark")

@@ -39,6 +39,12 @@ def jvm(spark: SparkSession) -> Any:
     return spark._jvm
 
 
+def java_version() -> int:
+    """Before there is a session to ask."""
+    java: Any = SparkContext._jvm
+    return int(java.java.lang.System.getProperty("java.specification.version").removeprefix("1."))
+
+
 def on_class_path(resource: str) -> bool:
     """Before there is a session to ask."""
     java: Any = SparkContext._jvm

@@ -152,6 +152,8 @@ def _prepare(settings: SparkSettings, log: Path | None = None) -> SparkConf:
         internals.connect_to_jvm()
     else:
         _launch_jvm(settings, log)
+    if JAVA < 23 <= (java := internals.java_version()):  # its Hadoop needs the security manager's API
+        raise UserError(f"Spark {spark_version} does not run on Java {java}. Set JAVA_HOME to Java {JAVA}.")
     conf = SparkConf()
     if not submitted():
         conf.set("spark.ui.showConsoleProgress", "false")  # Spark takes any Python parent for its shell
@@ -178,8 +180,6 @@ def _context(conf: SparkConf) -> SparkContext:
     try:
         return SparkContext.getOrCreate(conf)
     except Exception as error:
-        if "getSubject is" in str(error):  # what an older Hadoop says on a newer Java
-            raise UserError(f"This Java is too new for Spark {spark_version}. Set JAVA_HOME to Java {JAVA}.") from None
         if "master URL" not in str(error).replace("Master", "master"):
             raise
         master = conf.get("spark.master")
