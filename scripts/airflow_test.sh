@@ -6,7 +6,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 
 "$ROOT/scripts/setup.sh"
 environment=$ROOT/build/venv-airflow
-install_into "$environment" "apache-airflow-core>=3.1,<4" "apache-airflow-providers-apache-spark>=6.3,<7"
+install_into "$environment" "apache-airflow-core>=3.4,<4" "apache-airflow-providers-apache-spark>=6.4,<7"
 activate "$ROOT/.venv" # the operator runs the spark-submit that is on PATH
 
 data=$ROOT/runs/airflow

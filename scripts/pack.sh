@@ -41,8 +41,8 @@ quietly "$python" -m pip install --target "$work/env/packages" --no-deps "$work/
 # Every node unpacks the archive, and these libraries' own tests and headers are half of its files.
 find "$work/env/packages"/{numba,pandas,pyarrow,scipy} -name tests -type d -prune -exec rm -rf {} +
 rm -rf "$work/env/packages/pyarrow/include"
-# Nodes cannot write bytecode there. A file that does not compile is one that is never imported.
-"$python" -m compileall -qq "$work/env/packages" || true
+# Nodes cannot write bytecode there. A file that does not compile, or warns, is one that is never imported.
+"$python" -W ignore -m compileall -qq "$work/env/packages" || true
 # PYTHONPATH alone would skip the .pth file by which setuptools gives Spark 3.5 its distutils.
 echo 'import os, site; site.addsitedir(os.path.dirname(__file__))' >"$work/env/packages/sitecustomize.py"
 
