@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
+from scipy import sparse
 
 from textcat_spark.core.parts import Parts
 from textcat_spark.counts.terms import Classes, TermCounts
 
 # Slices of this many cells stay in the processor's cache, whatever the number of classes.
 _CELLS_PER_SLICE = 1 << 16
+
+Cells = Callable[[int], np.ndarray]  # terms × classes, for each third of `TermCounts.cells`; few scores need all
 
 
 @dataclass(frozen=True)
@@ -42,35 +45,40 @@ class Contingency:
     """Arrays broadcast to terms × classes. Floats, because products of counts overflow integers."""
 
     def __init__(
-        self, cells: list[np.ndarray], sizes: np.ndarray, tokens: np.ndarray, vocabulary_size: int, multi_label: bool
+        self, cells: Cells, sizes: np.ndarray, tokens: np.ndarray, vocabulary_size: int, multi_label: bool
     ) -> None:
-        """`cells` are as in `TermCounts`. With `multi_label`, the last class of each array is all the documents."""
-        self._whole, self._tokens = [each[:, -1:] for each in cells], tokens[..., -1]
+        """With `multi_label`, the last class of each array is all the documents."""
+        self._cells, self._tokens = cache(cells), tokens[..., -1]
         self.multi_label, self.vocabulary_size = multi_label, vocabulary_size
         self.N = float(sizes[-1] if multi_label else np.atleast_2d(sizes)[0].sum())
         self.m = sizes.shape[-1] - multi_label
-        self._cells = [each[:, : self.m] for each in cells]
         self.n = _read_only(sizes[..., : self.m])  # documents in each class
         self.class_tokens = _read_only(tokens[..., : self.m])
 
     @cached_property
-    def two_class_problems(self) -> "Contingency | None":
-        """A row for each label and term, with that label against the other documents. None if all have every label."""
-        labels, terms = np.flatnonzero(self.n < self.N), len(self.A)
+    def two_class_problems(self) -> tuple["Contingency | None", np.ndarray]:
+        """Rows of a term and one label against the other documents, and each row's term. None if there are none.
+
+        Most labels never occur with a term. Of those, the largest is the one that its absence says most about.
+        """
+        cells, can_differ = self._cells, self.n < self.N
+        paired = (self.A > 0) & can_differ
+        paired[np.arange(len(paired)), np.where(paired, 0, self.n * can_differ).argmax(axis=1)] = True
+        terms, labels = np.nonzero(paired & can_differ)
 
         def sides(inside: np.ndarray, whole: np.ndarray | float) -> np.ndarray:
-            inside = np.broadcast_to(inside[..., labels], (terms, len(labels)))
-            return np.array([inside.ravel("F"), (whole - inside).ravel("F")]).T
+            return np.array([inside, whole - inside]).T
 
-        if not len(labels):
-            return None
-        cells, tokens = list(map(sides, self._cells, self._whole)), sides(self.class_tokens, self._tokens)
-        return Contingency(cells, sides(self.n, self.N), tokens, self.vocabulary_size, multi_label=False)
+        def both(statistic: int) -> np.ndarray:
+            return sides(cells(statistic)[terms, labels], cells(statistic)[terms, -1])
+
+        sizes, tokens = sides(self.n[labels], self.N), sides(self.class_tokens[labels], self._tokens)
+        return Contingency(both, sizes, tokens, self.vocabulary_size, False) if len(terms) else None, terms
 
     @_shared
     def A(self) -> np.ndarray:
         """Documents of the class that hold the term."""
-        return self._cells[0]
+        return self._cells(0)[:, : self.m]
 
     @_shared
     def B(self) -> np.ndarray:
@@ -90,22 +98,22 @@ class Contingency:
     @_shared
     def S(self) -> np.ndarray:
         """The sum of the term's frequency over the class's documents."""
-        return self.A + self._cells[1]
+        return self.A + self._cells(1)[:, : self.m]
 
     @_shared
     def Q(self) -> np.ndarray:
         """The sum of its squares."""
-        return self.A + self._cells[2]
+        return self.A + self._cells(2)[:, : self.m]
 
     @_shared
     def d(self) -> np.ndarray:
         """Documents that hold the term, as a column."""
-        return self._whole[0] if self.multi_label else self.A.sum(axis=1, keepdims=True)
+        return self._cells(0)[:, -1:] if self.multi_label else self.A.sum(axis=1, keepdims=True)
 
     @property
     def occurrences(self) -> np.ndarray:
         """The term's frequency in all the documents, as a column."""
-        return self.d + self._whole[1] if self.multi_label else self.S.sum(axis=1, keepdims=True)
+        return self.d + self._cells(1)[:, -1:] if self.multi_label else self.S.sum(axis=1, keepdims=True)
 
     @property
     def p_class(self) -> np.ndarray:
@@ -128,7 +136,13 @@ class Contingency:
 def slices(counts: TermCounts, totals: Totals) -> Iterator[Contingency]:
     classes, step = totals.classes, max(1, _CELLS_PER_SLICE // counts.n_classes)
     sizes = np.append(classes.sizes, [classes.documents] * classes.multi_label).astype(float)
+    tokens = totals.class_tokens.astype(float)
     for start in range(0, len(counts), step):
-        # With each class's column in one piece, NumPy's loops run along the terms, and not along a few classes.
-        cells = np.split(counts.cells[start : start + step].toarray().astype(float, order="F"), 3, axis=1)
-        yield Contingency(cells, sizes, totals.class_tokens.astype(float), totals.n_terms, classes.multi_label)
+        cells = partial(_dense_third, counts.cells[start : start + step])
+        yield Contingency(cells, sizes, tokens, totals.n_terms, classes.multi_label)
+
+
+def _dense_third(cells: sparse.csr_array, third: int) -> np.ndarray:
+    terms, width = cells.shape[0], cells.shape[1] // 3
+    # NumPy's loops run along whichever side is in one piece, so that should be the longer.
+    return cells[:, third * width : (third + 1) * width].astype(float).toarray(order="F" if terms > width else "C")

@@ -57,8 +57,11 @@ def _of_exclusive_classes(score: Score) -> Score:
     def general(t: Contingency) -> np.ndarray:
         if not t.multi_label:
             return score(t)
-        problems = t.two_class_problems
-        return score(problems).reshape(-1, len(t.d)).max(axis=0) if problems else np.zeros(len(t.d))
+        (problems, terms), best = t.two_class_problems, np.zeros(len(t.d))
+        if problems:
+            best[terms] = -np.inf
+            np.maximum.at(best, terms, score(problems).ravel())
+        return best
 
     return general
 
@@ -77,11 +80,11 @@ def _lead(t: Contingency, values: np.ndarray) -> np.ndarray:
 
 def signed_chi(t: Contingency) -> np.ndarray:
     """(AD − BC) / √[(A+C)(B+D)]. A term points to the class where this is highest."""
-    return ratio(t.A * t.D - t.B * t.C, np.sqrt(t.n * (t.N - t.n)))
+    return (t.A * t.N - t.d * t.n) * ratio(1, np.sqrt(t.n * (t.N - t.n)))
 
 
 def _chi_squared(t: Contingency) -> np.ndarray:
-    return ratio(t.N * (t.A * t.D - t.B * t.C) ** 2, t.d * (t.N - t.d) * (t.n * (t.N - t.n)))
+    return signed_chi(t) ** 2 * ratio(t.N, t.d * (t.N - t.d))
 
 
 @named_score("df")
@@ -173,7 +176,7 @@ def total_tfidf(t: Contingency) -> np.ndarray:
 @named_score("bns")
 def bi_normal_separation(t: Contingency) -> np.ndarray:
     """max |Φ⁻¹(A/n) − Φ⁻¹(B/(N−n))|, with both rates kept off 0 and 1."""
-    inside, outside = (np.clip(rate, 0.0005, 0.9995) for rate in (t.A / t.n, ratio(t.B, t.N - t.n)))
+    inside, outside = (np.clip(rate, 0.0005, 0.9995) for rate in (t.A / t.n, t.B * ratio(1, t.N - t.n)))
     separation, differ = np.zeros_like(inside), inside != outside  # Φ⁻¹ is slow, and rare terms clip both alike
     separation[differ] = np.abs(ndtri(inside[differ]) - ndtri(outside[differ]))
     return separation.max(axis=1)
@@ -186,4 +189,4 @@ def gini_index(t: Contingency) -> np.ndarray:
 
 @named_score("dfs")
 def distinguishing_feature_selector(t: Contingency) -> np.ndarray:
-    return (t.p_class_given_term / (t.C / t.n + ratio(t.B, t.N - t.n) + 1)).sum(axis=1)
+    return (t.p_class_given_term / (t.C / t.n + t.B * ratio(1, t.N - t.n) + 1)).sum(axis=1)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -36,8 +37,12 @@ def _first_label(lines: pa.Array, pattern: str) -> pa.Array:
 
 
 def _all_labels(lines: pa.Array) -> pa.Array:
-    marked = pc.list_slice(pc.split_pattern_regex(pc.binary_join_element_wise("", lines, " "), r"\s__label__"), 1)
-    return as_cells(pa.ListArray.from_arrays(marked.offsets, _first_label(marked.values, f"^{NAME}")))
+    pieces = pc.split_pattern(pc.binary_join_element_wise("", lines, " "), "__label__")  # far quicker than a pattern
+    marked = pc.list_slice(pieces, 1)
+    before = pieces.values.take(np.delete(np.arange(len(pieces.values)), pieces.offsets.to_numpy()[1:] - 1))
+    is_mark = pc.match_substring_regex(pc.utf8_slice_codeunits(before, -1), r"\s")
+    names = pc.if_else(is_mark, _first_label(marked.values, f"^{NAME}"), NO_STRING)
+    return as_cells(pa.ListArray.from_arrays(marked.offsets, names))
 
 
 def is_fasttext(head: bytes) -> bool:
