@@ -16,13 +16,16 @@ from textcat_spark.classifiers.linear.solving import solve
 from textcat_spark.core.examples import TrainingSet
 from textcat_spark.settings import FitSettings
 
+# With several labels. They were chosen by cross-validation on the training documents of two corpora.
+_WIDER = 2.0  # a label's few documents must clear a wider margin than the many others
 _BAYES_SMOOTHING = 0.05
+_ALL_OF_BAYES = 3.0  # the regularisation from which naive Bayes is added whole
 
 
 @dataclass(frozen=True)
 class Linear(Classifier):
     choices = {"weighting": ("tfidf",), "regularisation": (1.0, 0.3, 3.0)}  # noqa: RUF012
-    multi_label_choices = {"regularisation": (2.0, 0.3, 1.0, 5.0)}  # noqa: RUF012
+    multi_label_choices = {"regularisation": (3.0, 0.3, 1.0, 10.0)}  # noqa: RUF012
     sizes = (500_000, 100_000, 20_000)
 
     weights: np.ndarray  # terms × classes, in single precision to halve a model of many classes
@@ -48,11 +51,13 @@ class Linear(Classifier):
 
     @classmethod
     def _for_each_label(cls, data: TrainingSet, regularisation: float) -> Self:
-        """The sum of the machine and naive Bayes, which is the steadier of the two where a label has few documents."""
+        """Naive Bayes is added: it is the steadier where labels are noisy, as a high regularisation says they are."""
         weights, intercepts = label_weights(data, _BAYES_SMOOTHING)
+        say = min(1.0, regularisation / _ALL_OF_BAYES)
         is_open = (data.class_sizes > 0) & (data.class_sizes < data.n_documents)
-        intercepts[~is_open] *= 4
-        for classes, own in solve(data, np.flatnonzero(is_open), regularisation):
+        weights *= say
+        intercepts = np.where(is_open, say * intercepts - _WIDER / 2, np.sign(intercepts) * (2 + _WIDER / 2))
+        for classes, own in solve(data, np.flatnonzero(is_open), regularisation, _WIDER):
             weights[:, classes] += own[:-1]
             intercepts[classes] += own[-1]
         return cls(weights, intercepts)

@@ -30,16 +30,17 @@ BATCH_CLASSES = 8 * LANES  # and by what it keeps for each document
 Solved = tuple[np.ndarray, np.ndarray]  # classes, and their weights with the intercepts as a last row
 
 
-def solve(data: TrainingSet, classes: np.ndarray, regularisation: float) -> Iterable[Solved]:
+def solve(data: TrainingSet, classes: np.ndarray, regularisation: float, wider: float = 0) -> Iterable[Solved]:
+    """A class's own documents have a margin that is `wider` than the others' 1."""
     parts = data.parts.map(lambda part: replace(part, vectors=single_precision(part.vectors)))
     data = replace(data, parts=parts)
     n_shards = data.tasks_to_hold(8 * data.n_entries + BYTES_PER_DOCUMENT * data.n_documents)
     if n_shards == 1:
-        return _in_whole_copies(data, classes, 1 / regularisation)
-    return _in_shards(data, n_shards, classes, 1 / regularisation)
+        return _in_whole_copies(data, classes, 1 / regularisation, wider)
+    return _in_shards(data, n_shards, classes, 1 / regularisation, wider)
 
 
-def _in_whole_copies(data: TrainingSet, classes: np.ndarray, cost: float) -> list[Solved]:
+def _in_whole_copies(data: TrainingSet, classes: np.ndarray, cost: float, wider: float) -> list[Solved]:
     sizes, groups, tolerance = data.class_sizes, list(in_lanes(classes)), TOLERANCE
     n_documents = data.n_documents
     copies = min(data.parts.width, max(1, len(groups) // 2))  # a copy costs about as much as solving a group
@@ -47,23 +48,23 @@ def _in_whole_copies(data: TrainingSet, classes: np.ndarray, cost: float) -> lis
     def task(copy: int, parts: Iterator[Examples]) -> list[Solved]:
         documents = Examples.stack(list(parts))
         statistics = Statistics(Counts.of(documents, range(len(sizes))), sizes, n_documents)
-        return [(group, _alone(documents, statistics, group, cost, tolerance)) for group in groups[copy::copies]]
+        return [(group, _alone(documents, statistics, group, cost, wider, tolerance)) for group in groups[copy::copies]]
 
     dealt = data.parts.flat_map(lambda part: ((copy, part) for copy in range(copies)))
     return dealt.shuffle(copies, task).flat_map(iter).collect()
 
 
 def _alone(
-    documents: Examples, statistics: Statistics, classes: np.ndarray, cost: float, tolerance: float
+    documents: Examples, statistics: Statistics, classes: np.ndarray, cost: float, wider: float, tolerance: float
 ) -> np.ndarray:
     prior, members = statistics.prior(classes), documents.have(classes)
-    offsets = prior.left_out.scores(documents.vectors, members)
+    offsets = prior.left_out.scores(documents.vectors, members) - np.float32(wider) * members
     descent = Descent(documents.vectors, members, prior.squared_scales, cost, offsets=offsets)
     descent.run(tolerance)
     return prior.centre + descent.weights
 
 
-def _in_shards(data: TrainingSet, n_shards: int, classes: np.ndarray, cost: float) -> Iterator[Solved]:
+def _in_shards(data: TrainingSet, n_shards: int, classes: np.ndarray, cost: float, wider: float) -> Iterator[Solved]:
     size = min(BATCH_CLASSES, LANES * max(1, BATCH_WEIGHTS // (LANES * (data.n_terms + 1))))
     with data.shards(n_shards).cached() as shards:
         spans = [range(first, min(first + size, data.n_classes)) for first in range(0, data.n_classes, size)]
@@ -71,7 +72,7 @@ def _in_shards(data: TrainingSet, n_shards: int, classes: np.ndarray, cost: floa
         statistics = Statistics(Counts.stack(counts), data.class_sizes, data.n_documents)
         for first in range(0, len(classes), size):
             batch = classes[first : first + size]
-            yield batch, _by_consensus(shards, n_shards, statistics, batch, cost)
+            yield batch, _by_consensus(shards, n_shards, statistics, batch, cost, wider)
 
 
 class _Progress(NamedTuple):
@@ -88,8 +89,9 @@ class _Round(NamedTuple):
     squared_scales: np.ndarray
     start: np.ndarray
 
-    def first(self, left_out: LeftOut, shard: Examples) -> _Progress:
-        offsets = left_out.scores(shard.vectors, shard.have(self.classes))
+    def first(self, left_out: LeftOut, wider: float, shard: Examples) -> _Progress:
+        members = shard.have(self.classes)
+        offsets = left_out.scores(shard.vectors, members) - np.float32(wider) * members
         return self.next((shard, _Progress(offsets, sparse.csc_array(offsets.shape, dtype=np.float32), self.start)))
 
     def next(self, state: tuple[Examples, _Progress]) -> _Progress:
@@ -107,7 +109,7 @@ class _Round(NamedTuple):
 
 
 def _by_consensus(
-    shards: Parts[Examples], n_shards: int, statistics: Statistics, classes: np.ndarray, cost: float
+    shards: Parts[Examples], n_shards: int, statistics: Statistics, classes: np.ndarray, cost: float, wider: float
 ) -> np.ndarray:
     """Consensus ADMM with a penalty for each weight, arranged so that a shard's duals are all that it must keep."""
     centre, scales, left_out = statistics.prior(classes)
@@ -115,7 +117,7 @@ def _by_consensus(
     sharers = np.clip(np.append(statistics.frequencies, n_shards), 1, n_shards).astype(np.float32)[:, None]
     with ExitStack() as caches:
         alone = _Round(classes, cost, scales * sharers, np.zeros_like(scales))
-        progress = caches.enter_context(shards.map(partial(alone.first, left_out)).cached())
+        progress = caches.enter_context(shards.map(partial(alone.first, left_out, wider)).cached())
         change, inside = progress.map(lambda own: (own.change, np.diff(own.duals.indptr))).reduce(_add_pairs)
         # The best penalty lies midway, by ratio, between the curvatures of the prior and of the whole objective.
         squares = np.append(statistics.counts.squares / statistics.documents, 1)
