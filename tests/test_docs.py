@@ -58,6 +58,15 @@ def test_documented_schemas_are_the_real_ones():
         assert re.findall(r"^\| `(\w+)` \| (\S+) \|", section, re.M) == expected
 
 
+def test_the_documented_columns_for_several_labels_are_the_real_ones():
+    single, several = (
+        {(field.name, field.dataType.simpleString()) for field in from_arrow_schema(PredictionColumns("", each).schema)}
+        for each in (Verdicts(explain=True), Verdicts(explain=True, thresholds=True, multi_label=True))
+    )
+    page = (ROOT / "docs" / "multi-label.md").read_text("utf-8")
+    assert set(re.findall(r"^\| `(\w+)` \| (\S+) \|", page, re.M)) == several - single
+
+
 def test_every_score_has_its_formula():
     page = (ROOT / "docs" / "methods.md").read_text("utf-8")
     assert [name for name in SCORES if f"`{name}`" not in page] == []

@@ -1,4 +1,4 @@
-"""The two compiled steps of counting: a block's entries to cells of the table, and equal terms' cells to their sums."""
+"""The table's compiled steps: a block's entries to cells, equal terms' cells to their sums, and cells to arrays."""
 
 import numpy as np
 from scipy import sparse
@@ -36,6 +36,17 @@ def sum_rows(matrices: list[sparse.csr_array], numbers: list[np.ndarray], n_rows
     width = matrices[0].shape[1]
     _add_equal_columns(values, columns, bounds, np.full(width, -1, np.int32))
     return _matrix(values, columns, bounds, width)
+
+
+def dense_third(cells: sparse.csr_array, start: int, stop: int, third: int) -> np.ndarray:
+    """Those rows of one of the three statistics, as floats."""
+    bounds, width = cells.indptr[start : stop + 1], cells.shape[1] // 3
+    rows, first = len(bounds) - 1, bounds[0]
+    values, columns = cells.data[first : bounds[-1]].astype(np.int64), cells.indices[first : bounds[-1]] - third * width
+    # NumPy's loops run along whichever side is in one piece, so that should be the longer.
+    dense, (down, across) = np.zeros(rows * width), (1, rows) if rows > width else (width, 1)
+    _scatter(values, columns.astype(np.int32), (bounds - first).astype(np.int32), width, down, across, dense)
+    return dense.reshape((rows, width), order="F" if rows > width else "C")
 
 
 def _room_for(n_rows: int, n_values: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -81,6 +92,16 @@ def _sum_by_class(
                 filled += (sums[label, statistic] != 0) & (label != n_classes)
                 sums[label, statistic] = 0
         bounds[term + 1] = filled
+
+
+@compiled
+def _scatter(
+    values: np.ndarray, columns: np.ndarray, bounds: np.ndarray, width: int, down: int, across: int, dense: np.ndarray
+) -> None:
+    for row in range(len(bounds) - 1):
+        for cell in range(bounds[row], bounds[row + 1]):
+            if 0 <= columns[cell] < width:
+                dense[row * down + columns[cell] * across] += values[cell]
 
 
 @compiled

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
 import numpy as np
-from scipy import sparse
 
 from textcat_spark.core.parts import Parts
+from textcat_spark.counts.cells import dense_third
 from textcat_spark.counts.terms import Classes, TermCounts
 
 # Slices of this many cells stay in the processor's cache, whatever the number of classes.
@@ -138,11 +138,5 @@ def slices(counts: TermCounts, totals: Totals) -> Iterator[Contingency]:
     sizes = np.append(classes.sizes, [classes.documents] * classes.multi_label).astype(float)
     tokens = totals.class_tokens.astype(float)
     for start in range(0, len(counts), step):
-        cells = partial(_dense_third, counts.cells[start : start + step])
+        cells = partial(dense_third, counts.cells, start, start + step)
         yield Contingency(cells, sizes, tokens, totals.n_terms, classes.multi_label)
-
-
-def _dense_third(cells: sparse.csr_array, third: int) -> np.ndarray:
-    terms, width = cells.shape[0], cells.shape[1] // 3
-    # NumPy's loops run along whichever side is in one piece, so that should be the longer.
-    return cells[:, third * width : (third + 1) * width].astype(float).toarray(order="F" if terms > width else "C")
