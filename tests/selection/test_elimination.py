@@ -11,7 +11,7 @@ from training_sets import in_task
 from textcat_spark.core.arrays import one_hot
 from textcat_spark.core.svm import fit_svm
 from textcat_spark.counts.census import Census
-from textcat_spark.selection.elimination import eliminate, saliency
+from textcat_spark.selection.elimination import COST, eliminate, saliency
 from textcat_spark.settings import ThresholdSettings
 from textcat_spark.training import learner
 
@@ -20,11 +20,11 @@ def test_saliency_follows_its_formula_on_liblinears_model():
     rng = np.random.default_rng(0)
     labels = rng.integers(0, 20, 400)
     vectors = normalize(rng.poisson(0.3 + np.eye(20, 30)[labels]))
-    oracle = LinearSVC(C=0.5, tol=1e-8).fit(vectors, labels)
+    oracle = LinearSVC(C=COST, tol=1e-8).fit(vectors, labels)
     inside = np.where(labels[:, None] == np.arange(20), 1, -1) * oracle.decision_function(vectors) < 1
-    expected = (oracle.coef_.T**2 * np.sqrt(1 + (vectors**2).T @ inside)).sum(axis=1)
+    expected = np.linalg.norm(oracle.coef_.T**2 * (1 + 2 * COST * (vectors**2).T @ inside), axis=1)
     vectors = sparse.csr_array(vectors)
-    assert saliency(fit_svm(vectors, one_hot(labels, 20, bool), 0.5, 1e-7), vectors) == pytest.approx(
+    assert saliency(fit_svm(vectors, one_hot(labels, 20, bool), COST, 1e-7), vectors) == pytest.approx(
         expected, rel=0.02
     )
 

@@ -14,8 +14,9 @@ from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.svm import Svm, fit_svm, in_lanes, single_precision
 from textcat_spark.settings import FitSettings
 
-COST = 0.5
-KEPT = 0.7  # of the terms, in each round
+COST = 0.15  # lower than suits a classifier: a closer fit would lean on rare terms
+KEPT, KEPT_OF_FEW = 0.7, 0.85  # of the terms, in each round
+FEW = 3000  # terms: from here on rounds are cheap, and each term matters more
 _TOLERANCE = 0.1
 _LAST_ROUND = 10  # terms
 
@@ -40,16 +41,20 @@ def _eliminate(examples: Examples) -> Ranking:
         model = fit_svm(vectors, examples.members, COST, _TOLERANCE, model)
         needed = saliency(model, vectors)
         scores[left] = np.floor(scores[left]) + 1 + needed / (1 + needed)
-        kept = np.sort(np.argsort(-needed, kind="stable")[: int(KEPT * len(left)) * (len(left) > _LAST_ROUND)])
+        share = KEPT if len(left) >= FEW else KEPT_OF_FEW if len(left) > _LAST_ROUND else 0
+        kept = np.sort(np.argsort(-needed, kind="stable")[: int(share * len(left))])
         left, vectors = left[kept], vectors[:, kept]
     order = np.argsort(-scores, kind="stable")
     return Ranking(order, scores[order])
 
 
 def saliency(model: Svm, vectors: sparse.csr_array) -> np.ndarray:
-    """Σ_c w² · √(1 + 2C · Σ x²) over the documents inside c's margin. The weights alone would favour rare terms."""
+    """Without a term, class c's objective rises by about half of w² · (1 + 2C · Σ x²), summing inside c's margin.
+
+    The weights alone would favour rare terms. A root sum of squares favours a term that one class needs badly.
+    """
     squares, total = with_values(vectors, np.square(vectors.data)).T, np.zeros(vectors.shape[1])
     for classes in in_lanes(np.arange(len(model.intercepts))):
         inside = np.sign(model.duals[:, classes].toarray())
-        total += (np.square(model.weights[:, classes]) * np.sqrt(1 + 2 * COST * (squares @ inside))).sum(axis=1)
-    return total
+        total += np.square(np.square(model.weights[:, classes]) * (1 + 2 * COST * (squares @ inside))).sum(axis=1)
+    return np.sqrt(total)
