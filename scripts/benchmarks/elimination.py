@@ -31,7 +31,7 @@ FITS_IN_A_STAGE = 5
 
 
 def scikit_rfe(vectors: sparse.csr_matrix, labels: np.ndarray) -> dict[int, np.ndarray]:
-    """Its step is constant, so it goes in stages, which take about as many fits in all as ours does."""
+    """Its step is constant, so it goes in stages, with smaller steps as fewer terms are left."""
     left, found = np.arange(vectors.shape[1]), {}
     for size in (size for size in (10_000, *SIZES) if size < vectors.shape[1]):
         step = -(-(len(left) - size) // FITS_IN_A_STAGE)
