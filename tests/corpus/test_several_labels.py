@@ -161,6 +161,22 @@ def test_a_separator_that_the_first_rows_do_not_show_is_caught():
     check_labels(sizes, multi_label=True, separator_given=True)
 
 
+@pytest.mark.parametrize("space", ["\xa0", "\u3000"])
+def test_any_space_parts_fasttext_marks(parse, space):
+    [record] = parse(space.join(["__label__a", "__label__b", "text"]), "a.txt", multi_label=True)
+    assert (record["label"], record["text"]) == ("a\0b", "text")
+
+
+@pytest.mark.parametrize("form", ["tags", "flags 1"])
+def test_a_part_with_only_a_header_is_empty(read, write, form):
+    content = FILES[form][1]
+    folder = write({"part-0000.csv": content.splitlines()[0], "part-0001.csv": content})
+    corpus, rows = read(folder, multi_label=True)
+    assert ([row.label for row in rows], corpus.skipped) == (EXPECTED, {"empty file": 1})
+    with pytest.raises(UserError, match="is empty"):
+        read(folder / "part-0000.csv", multi_label=True)
+
+
 def test_vectors_are_refused(parse):
     with pytest.raises(UserError, match="vectors of 0 and 1"):
         parse(json_lines(sets=[[0, 1], [1, 1]]), "a.jsonl", multi_label=True)

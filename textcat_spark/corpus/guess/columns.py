@@ -42,6 +42,10 @@ class NoLabels(UserError):
     """Nothing in the input is a label, unless the names of its files are."""
 
 
+class NoRows(UserError):
+    """A table has nothing under its header to choose columns by."""
+
+
 @dataclass(frozen=True)
 class Columns:
     text: tuple[str, ...] = ()
@@ -303,6 +307,8 @@ class ColumnChooser:
         return {name: self._given(name, "--keep-columns") for name in self.request.keep if name not in FIELDS}
 
     def _ask(self, question: str, kind: type[UserError] = UserError) -> UserError:
+        if not any(self.sample().values()):
+            return NoRows(f"{self.where} has no rows, or only blank ones.")
         lines = [f"{question} Its columns are:"]
         for number, name in enumerate(self.names[:40], 1):
             example = next(iter(self.sample()[name]), "").replace(SEPARATOR, " ").strip()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from textcat_spark.corpus.guess.columns import NoRows
 from textcat_spark.corpus.readers import arff, delimited, fasttext, json, workbook
 from textcat_spark.corpus.readers.data_file import SAMPLE_LINES, DataFile
 from textcat_spark.corpus.request import Request
@@ -53,6 +54,13 @@ MAX_HEAD_BYTES = 4 << 20
 
 def open_data_file(file: File, request: Request) -> DataFile | None:
     """Find the format, the encoding and the columns from the start of the file. None if it is empty."""
+    try:
+        return _open(file, request)
+    except NoRows:  # such as a part of an export that got only the header
+        return None
+
+
+def _open(file: File, request: Request) -> DataFile | None:
     settings, decoder = request.settings, request.decoder
     name = settings.format or FORMAT_OF_SUFFIX.get(file.suffix)
     if name and not FORMATS[name].is_text:

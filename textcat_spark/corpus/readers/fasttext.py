@@ -17,8 +17,9 @@ from textcat_spark.corpus.request import Request
 from textcat_spark.corpus.rows import Cells, RowBlock
 from textcat_spark.storage.files import File
 
-NAME = "(?P<label>[^\\s\xa0\u3000]+)"
-LABEL = rf"(?:^|\s)__label__{NAME}"
+SPACES = "\\s\xa0\u3000"  # Arrow's \s is only ASCII's
+NAME = f"(?P<label>[^{SPACES}]+)"
+LABEL = f"(?:^|[{SPACES}])__label__{NAME}"
 
 
 class FastTextFile(DataFile):
@@ -40,7 +41,7 @@ def _all_labels(lines: pa.Array) -> pa.Array:
     pieces = pc.split_pattern(pc.binary_join_element_wise("", lines, " "), "__label__")  # far quicker than a pattern
     marked = pc.list_slice(pieces, 1)
     before = pieces.values.take(np.delete(np.arange(len(pieces.values)), pieces.offsets.to_numpy()[1:] - 1))
-    is_mark = pc.match_substring_regex(pc.utf8_slice_codeunits(before, -1), r"\s")
+    is_mark = pc.match_substring_regex(pc.utf8_slice_codeunits(before, -1), f"[{SPACES}]")
     names = pc.if_else(is_mark, _first_label(marked.values, f"^{NAME}"), NO_STRING)
     return as_cells(pa.ListArray.from_arrays(marked.offsets, names))
 
