@@ -13,7 +13,8 @@ import pytest
 from pyspark.ml import PipelineModel
 from samples import ROOT, SAMPLE, SEGMENTED, corpus, frame, parquet, table
 
-from textcat_spark import UserError, load_model, predict, train, udf
+from textcat_spark import UserError, load_model, open_run, predict, train, udf
+from textcat_spark.cli.summary import print_summary
 from textcat_spark.ml import TextClassifier, TextClassifierModel
 
 ROWS = [*corpus(60, seed=9, signal=0.1), ("blank", "ant", ""), ("null", "bee", None), ("new", "cat", "未见过的 words")]
@@ -49,7 +50,7 @@ def test_the_metrics_describe_what_was_accepted(run):
     assert run.metrics["top_n"]["accuracy"] == sum(row["label"] in row["top_labels"] for row in rows) / len(rows)
 
 
-def test_the_command_the_function_and_the_stage_agree(spark, run, answers, tmp_path):
+def test_the_command_the_function_and_the_stage_agree(spark, run, answers, tmp_path, capsys):
     def in_order(rows):
         by_id = {row["id"]: row for row in rows}
         return [by_id[name] for name, *_ in ROWS]
@@ -59,6 +60,10 @@ def test_the_command_the_function_and_the_stage_agree(spark, run, answers, tmp_p
     assert [
         {name: row[name] for name in COLUMNS} for row in in_order(table(tmp_path / "out", "predictions"))
     ] == answers
+    written, accepted = open_run(tmp_path / "out"), sum(answer["accepted"] for answer in answers)
+    print_summary(written)
+    assert written.manifest["predicted"]["accepted"] == accepted
+    assert f"; {len(ROWS) - accepted} are for review" in capsys.readouterr().out
 
     spark.udf.register("route", udf(run))
     assert [row.v.asDict() for row in in_order(data.selectExpr("id", "route(text) as v").collect())] == answers

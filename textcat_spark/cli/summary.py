@@ -87,6 +87,9 @@ def _model(manifest: dict[str, Any], metrics: dict[str, Any]) -> Iterator[str]:
         precision = f", with precision {sure['precision']:.1%}" if sure["accepted"] else ""
         counted = "predicted labels" if "precision_at_1" in metrics else "test documents"
         yield f"Accepted   {sure['coverage']:.1%} of the {counted}{precision}"
+    if (accepted := manifest.get("predicted", {}).get("accepted")) is not None:
+        used = manifest["documents"]["used"]
+        yield f"Accepted   {accepted:,} documents ({accepted / max(used, 1):.1%}); {used - accepted:,} are for review"
     if seen := metrics.get("seen"):
         yield f"Seen       {seen['documents']:,} documents that trained it, counted apart: {seen['accuracy']:.1%} right"
     if (paired := metrics.get("baseline")) and paired["texts"]:

@@ -37,9 +37,15 @@ class _Tally:
     records: RecordCounts = field(default_factory=RecordCounts)
     findings: Findings = field(default_factory=Findings)
     blanks: Counter = field(default_factory=Counter)
+    accepted: int = 0
 
     def __add__(self, other: "_Tally") -> "_Tally":
-        return _Tally(self.records + other.records, self.findings + other.findings, self.blanks + other.blanks)
+        return _Tally(
+            self.records + other.records,
+            self.findings + other.findings,
+            self.blanks + other.blanks,
+            self.accepted + other.accepted,
+        )
 
 
 @dataclass(frozen=True)
@@ -74,6 +80,8 @@ def write_predictions_run(run: Path, data: Inputs, output: Path, *, config: Conf
         with job.stage("write"):
             write_rejected(job.writer, batches.map(lambda batch: batch[2]), tally.records)
         sources, predicted = Sources(lazy.corpus, []), tally.findings.shares()
+        if lazy.trained.model.thresholds:
+            predicted["accepted"] = tally.accepted
         return job.publish(Results(sources, tally.records, trained=lazy.trained, predicted=predicted))
 
 
@@ -96,11 +104,9 @@ def _label(work: Work, run: Path, inputs: list[Any], settings: PredictSettings) 
         blanks, documents = count_blanks(scored.documents), _to_label(scored.documents, known, multi_label)
         scored, readable = replace(scored, documents=documents), np.flatnonzero(documents["reason"].is_null())
         findings = Findings.unlabelled(scored if len(readable) == len(documents) else scored.take(readable))
-        return (
-            columns.rows(scored, names),
-            _Tally(RecordCounts.of(documents), findings, blanks),
-            rejected_rows(documents),
-        )
+        rows = columns.rows(scored, names)
+        accepted = pc.sum(rows["accepted"], min_count=0).as_py() if columns.verdicts.thresholds else 0
+        return rows, _Tally(RecordCounts.of(documents), findings, blanks, accepted), rejected_rows(documents)
 
     return _Labelling(trained, corpus, columns.schema, kept, model.score_all(segment(corpus, recipe)).map(finish))
 
