@@ -1,10 +1,14 @@
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from samples import ROOT, SAMPLE, manifest, table, verdicts
 
@@ -97,3 +101,42 @@ def test_spark_submit_with_separate_executors(tmp_path):
     ours = {(row["prediction"], round(row["probability"], 6)) for row in load_model(tmp_path / "run").predict(texts)}
     assert set(verdicts(tmp_path / "run").values()) <= ours
     assert len(table(tmp_path / "run", "predictions")) == manifest(tmp_path / "run")["documents"]["test"] > 50
+
+
+STALLED = """
+import os, sys, time
+import textcat_spark
+from textcat_spark.cli import main
+from textcat_spark.engine.session import session
+
+def train(*arguments, **options):
+    spark = session()
+    try:
+        print("working", os.getpid(), flush=True)
+        time.sleep(120)
+    finally:
+        time.sleep(1)
+        spark.sparkContext.cancelAllJobs()
+
+textcat_spark.train = train
+sys.exit(main(["train", "input", "--output", "output"]))
+"""
+
+
+@pytest.mark.parametrize("submitted", [False, True])
+def test_sigterm_ends_a_job_whose_jvm_it_ends_too(tmp_path, submitted):
+    (script := tmp_path / "job.py").write_text(STALLED)
+    command = [BIN / "spark-submit" if submitted else sys.executable, script]
+    env, pipe = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}, subprocess.PIPE
+    with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True, env=env, start_new_session=True) as job:
+        python = psutil.Process(int(next(line for line in job.stdout if line.startswith("working")).split()[1]))
+        (os.kill if submitted else os.killpg)(job.pid, signal.SIGTERM)
+        said = job.communicate(timeout=60)[1]
+    if submitted:
+        deadline = time.monotonic() + 30
+        with suppress(psutil.NoSuchProcess):
+            while python.status() != psutil.STATUS_ZOMBIE:  # a container may have nothing that reaps orphans
+                assert time.monotonic() < deadline
+                time.sleep(0.1)
+    else:
+        assert job.returncode == 1 and said.endswith("textcat-spark: interrupted.\n")

@@ -9,7 +9,7 @@ from samples import ROOT
 
 from textcat_spark import UserError
 from textcat_spark.engine import internals, jvm
-from textcat_spark.engine.session import _has_metastore, _prepare, session, using_spark
+from textcat_spark.engine.session import _act_as_submitter, _has_metastore, _prepare, session, using_spark
 from textcat_spark.settings import SparkSettings
 
 WHOLE_PROCESS = """
@@ -83,3 +83,14 @@ def test_a_python_that_is_too_new_for_spark_gets_one_message(monkeypatch):
     monkeypatch.setattr("textcat_spark.engine.session.spark_version", "3.5.10")
     with pytest.raises(UserError, match=r"Use Python 3\.13"):
         session()
+
+
+@pytest.mark.parametrize("mode", ["client", "cluster"])
+def test_on_yarn_every_thread_acts_as_the_submitter(spark, monkeypatch, request, mode):
+    users = internals.hadoop_users()
+    before = users.getLoginUser()
+    request.addfinalizer(lambda: users.setLoginUser(before))
+    monkeypatch.setenv("SPARK_USER", "submitter")
+    conf = SparkConf().setMaster("yarn").set("spark.submit.deployMode", mode)
+    assert _act_as_submitter(conf) == {"spark.executorEnv.HADOOP_USER_NAME": "submitter"}
+    assert users.getCurrentUser().getUserName() == ("submitter" if mode == "cluster" else before.getUserName())

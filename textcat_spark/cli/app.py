@@ -3,8 +3,11 @@
 import atexit
 import gc
 import json
+import os
 import signal
 import sys
+import threading
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,9 +42,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(command: str, options: dict[str, Any]) -> None:
-    from textcat_spark.engine.session import using_spark
+    from textcat_spark.engine.session import submitted, using_spark
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a job that is told to stop tidies up
+    if submitted():
+        threading.Thread(target=_stop_with_parent, args=[os.getppid()], daemon=True).start()
     # Imports make many objects and little garbage, and Python would walk them all again and again, even to exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -59,6 +64,13 @@ def _run(command: str, options: dict[str, Any]) -> None:
             print_summary(error.run)
             raise
         print_summary(run)
+
+
+def _stop_with_parent(parent: int) -> None:
+    """A signal for spark-submit ends only its JVM. This process would work on, and keep a retry from the output."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _call(command: str, options: dict[str, Any]) -> Any:

@@ -51,6 +51,12 @@ def on_class_path(resource: str) -> bool:
     return java.java.lang.Thread.currentThread().getContextClassLoader().getResource(resource) is not None
 
 
+def hadoop_users() -> Any:
+    """Hadoop's class for who is acting, before there is a session to ask."""
+    java: Any = SparkContext._jvm
+    return java.org.apache.hadoop.security.UserGroupInformation
+
+
 def hadoop_configuration(spark: SparkSession) -> Any:
     """With the session's own settings, as Spark's readers see it."""
     return spark._jsparkSession.sessionState().newHadoopConf()

@@ -11,12 +11,13 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 
 import psutil
+from py4j.protocol import Py4JError
 from pyspark import SparkConf, SparkContext
 from pyspark import __version__ as spark_version
 from pyspark.errors import PySparkRuntimeError
@@ -76,6 +77,8 @@ def using_spark(settings: SparkSettings, whole_process: bool = False) -> Iterato
     try:
         yield
     except Exception as error:
+        if owner and _follows_interrupt(error):  # a signal to the process group ends the JVM too, so tidying it fails
+            raise KeyboardInterrupt from None
         if keep_log := log.exists() and log.stat().st_size > 0 and not isinstance(error, UserError | GateError):
             error.add_note(f"Spark's own log is in {log}")
         raise
@@ -83,9 +86,14 @@ def using_spark(settings: SparkSettings, whole_process: bool = False) -> Iterato
         _START.reset(token)
         background.shutdown()  # stopping Spark under a task would fill the log with errors
         if owner:
-            internals.stop_executors()
+            with suppress(Py4JError, ConnectionError):  # the JVM has ended already
+                internals.stop_executors()
         if not keep_log:
             log.unlink(missing_ok=True)
+
+
+def _follows_interrupt(error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _follows_interrupt(error.__context__))
 
 
 def running() -> SparkSession | None:
@@ -165,6 +173,8 @@ def _prepare(settings: SparkSettings, log: Path | None = None) -> SparkConf:
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
         if not master.startswith("local-cluster"):
             defaults |= LOCAL_DEFAULTS | _daemon()
+    else:
+        defaults |= _act_as_submitter(conf)
     if _has_metastore(conf):
         defaults["spark.sql.catalogImplementation"] = "hive"
     if submitted() and not _logging_is_configured(conf):
@@ -191,6 +201,25 @@ def _daemon() -> dict[str, str]:
     workers = Path(shutil.which(os.environ["PYSPARK_PYTHON"]) or "").parent
     usable = sys.platform == "linux" and workers == Path(sys.executable).parent and Path(__file__).is_file()
     return {"spark.python.daemon.module": "textcat_spark.engine.daemon"} if usable else {}
+
+
+def _act_as_submitter(conf: SparkConf) -> dict[str, str]:
+    """Make the submitter the user of this whole JVM, and return the settings that do so for the executors.
+
+    Spark sets its user in one thread. On Java 25 new threads, such as those that serve Python, do not inherit that,
+    and would reach HDFS as the node's own account. With Kerberos, the container's tokens say who is acting.
+    """
+    users = internals.hadoop_users()
+    if users.isSecurityEnabled():
+        return {}
+    current = users.getCurrentUser()
+    name = os.environ.get("SPARK_USER") or current.getShortUserName()
+    in_container = conf.get("spark.master") == "yarn" and conf.get("spark.submit.deployMode") == "cluster"
+    if in_container and name != current.getShortUserName():
+        submitter = users.createRemoteUser(name)
+        submitter.addCredentials(current.getCredentials())  # YARN's own token is among them
+        users.setLoginUser(submitter)
+    return {"spark.executorEnv.HADOOP_USER_NAME": name}
 
 
 def _has_metastore(conf: SparkConf) -> bool:
