@@ -45,6 +45,15 @@ def test_the_sample_is_bounded_and_ignores_partitioning(monkeypatch):
     assert 49_000 < sum(map(len, first)) <= 50_000
 
 
+def test_a_large_corpus_of_many_classes_is_not_tried():
+    def tried(n_classes):
+        labels = [f"c{n % n_classes}" for n in range(800)]
+        columns = {"label": labels, "text": [f"{x} w{n}" for n, x in enumerate(labels)], "reason": pa.nulls(800)}
+        return ngrams.ngrams_help(Partitions.of([[pa.record_batch(columns)]]), PLAIN, TrainSettings(), 0, 1000)
+
+    assert (tried(150), tried(151)) == (False, None)
+
+
 def test_copies_of_a_short_notice_do_not_make_long_documents_short():
     notices = pa.record_batch({"label": ["a"] * 2000, "text": ["notice"] * 2000, "reason": pa.nulls(2000, pa.string())})
     both = Partitions.of([records(True).collect(), [notices]])

@@ -16,7 +16,7 @@ from textcat_spark.text.block import Block, text_hashes
 from textcat_spark.text.recipe import Recipe
 from textcat_spark.training.space import Space
 from textcat_spark.training.splits import held_out, sampling_order
-from textcat_spark.training.tuning import SAMPLE_DOCUMENTS, best_in_brief, sample_share
+from textcat_spark.training.tuning import MANY_CLASSES, SAMPLE_DOCUMENTS, best_in_brief, sample_share
 
 _MIN_DOCUMENTS = 500  # fewer could not show a gain
 SAMPLE_BYTES = 24 << 20
@@ -35,6 +35,7 @@ class _TextSample:
     text_bytes: int = 0
     is_whole: bool = True
     limit: float = 1.0  # of the order: the documents from here on were left out
+    has_many_classes: bool = False  # in some batch
 
     def __add__(self, other: "_TextSample") -> "_TextSample":
         tables, limit = [rows for rows in (self.rows, other.rows) if rows is not None], min(self.limit, other.limit)
@@ -46,20 +47,24 @@ class _TextSample:
             limit = min(limit, order[places[room]]) if room < len(rows) else limit
             rows = rows.filter(order < limit)
         excess, text_bytes = self.excess + other.excess, self.text_bytes + other.text_bytes
-        return _TextSample(rows, excess, text_bytes, self.is_whole and other.is_whole, limit)
+        has_many_classes = self.has_many_classes or other.has_many_classes
+        return _TextSample(rows, excess, text_bytes, self.is_whole and other.is_whole, limit, has_many_classes)
 
-    def is_long_and_over(self, text_bytes: float) -> bool:
-        return self.text_bytes > text_bytes and self.excess > 0
+    def is_costly_and_over(self, text_bytes: float) -> bool:
+        return self.text_bytes > text_bytes and (self.excess > 0 or self.has_many_classes)
 
 
 def ngrams_help(
     records: Parts[pa.RecordBatch], recipe: Recipe, settings: TrainSettings, hold_out: float, long_bytes: float
 ) -> bool | None:
-    """None where they are not tried, as on over `long_bytes` of long documents, where they cost most and gain least."""
+    """None where they are not tried, as on over `long_bytes` of long documents or of many classes.
+
+    There they cost most, and gain least: many classes leave a model no room for more terms.
+    """
     sample = _draw(records, hold_out, settings.seed, 1.2 * long_bytes / max(records.partitions, 1))
-    if not sample.is_whole and not sample.is_long_and_over(long_bytes):  # the partitions were uneven
+    if not sample.is_whole and not sample.is_costly_and_over(long_bytes):  # the partitions were uneven
         sample = _draw(records, hold_out, settings.seed, math.inf)
-    if sample.is_long_and_over(long_bytes) or sample.rows is None or len(sample.rows) < _MIN_DOCUMENTS:
+    if sample.is_costly_and_over(long_bytes) or sample.rows is None or len(sample.rows) < _MIN_DOCUMENTS:
         return None
     texts, labels = sample.rows["text"].combine_chunks(), sample.rows.select(["label"])
     n_classes = len(label_sizes(labels["label"]))
@@ -76,13 +81,13 @@ def ngrams_help(
 
 
 def _draw(records: Parts[pa.RecordBatch], hold_out: float, seed: int, task_bytes: float) -> _TextSample:
-    """A task gives up after `task_bytes` of long documents, so a large corpus of them is hardly read."""
+    """A task gives up after `task_bytes` of costly documents, so a large corpus of them is hardly read."""
 
     def draw(batches: Iterator[pa.RecordBatch]) -> Iterator[_TextSample]:
         sample = _TextSample()
         for batch in batches:
             sample += _sample_of(batch, hold_out, seed)
-            if sample.is_long_and_over(task_bytes):
+            if sample.is_costly_and_over(task_bytes):
                 sample = replace(sample, rows=None, is_whole=False)
                 break
         yield sample
@@ -96,4 +101,5 @@ def _sample_of(batch: pa.RecordBatch, hold_out: float, seed: int) -> _TextSample
     rows = pa.table({"label": batch["label"], "text": batch["text"], "order": sampling_order(hashes, seed)})
     # Many copies of a short notice must not make a corpus of long texts pass for short.
     lengths = pc.binary_length(batch["text"]).fill_null(0).to_numpy()[np.unique(hashes, return_index=True)[1]]
-    return _TextSample(rows.filter(wanted), int((lengths - _BYTES_IN_A_LONG_TEXT).sum()), batch["text"].nbytes)
+    excess, has_many = int((lengths - _BYTES_IN_A_LONG_TEXT).sum()), len(label_sizes(batch["label"])) > MANY_CLASSES
+    return _TextSample(rows.filter(wanted), excess, batch["text"].nbytes, has_many_classes=has_many)
