@@ -144,6 +144,14 @@ def test_a_count_run_remembers_and_documents_may_then_get_no_label(days, folder)
         tc.train(parent, folder / "tree", classifier="c45")
 
 
+def test_a_day_without_any_label_is_counted_and_measured(run, days, folder):
+    quiet = parquet(folder / "quiet.parquet", [(name, [""], text) for name, _, text in tagged(20, seed=7)])
+    day = tc.count(quiet, folder / "quiet", multi_label=True, **SEGMENTED)
+    assert day.manifest["classes"] == {}
+    assert tc.select([day, folder / "days" / "1"], folder / "with-quiet").manifest["documents"]["used"] == 320
+    assert tc.evaluate(run, quiet, folder / "on-quiet").metrics["micro_f1"] == 0
+
+
 def test_a_weak_model_fails_both_gates(run, folder):
     weak = SEGMENTED | FIXED | {"top_k": 4, "smoothing": 0.1, "multi_label": True, "test": folder / "test.parquet"}
     with pytest.raises(tc.GateError, match=r"micro_f1 is .* of --baseline") as failure:

@@ -62,7 +62,7 @@ def make_manifest(command: str, run_id: str, settings: Settings, work: Work, res
             manifest["hash_table"] = "hashes"
         if results.is_refit:
             manifest["refit"] = {"documents": dataset.census.documents}
-    if results.classes:
+    if results.classes is not None:
         manifest["classes"] = results.classes.as_dict()
     if results.selection:
         manifest |= _terms(results.selection)
