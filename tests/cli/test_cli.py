@@ -113,7 +113,8 @@ def train(*arguments, **options):
     spark = session()
     try:
         print("working", os.getpid(), flush=True)
-        time.sleep(120)
+        for _ in range(1200):  # a signal that comes just before a sleep is handled only after it
+            time.sleep(0.1)
     finally:
         time.sleep(1)
         spark.sparkContext.cancelAllJobs()
