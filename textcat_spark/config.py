@@ -3,16 +3,15 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from textcat_spark.errors import UserError
 from textcat_spark.settings import COMMAND_SETTINGS, Settings
 
-S = TypeVar("S", bound=Settings)
 Config = str | os.PathLike[str] | None
 
 
-def load_settings(kind: type[S], config: Config, given: dict[str, Any]) -> S:
+def load_settings[S: Settings](kind: type[S], config: Config, given: dict[str, Any]) -> S:
     """Top-level keys serve every command that has them; a table such as [train] serves its own command."""
     values = {} if config is None else _stored(kind, config)
     return kind.parse(values | {name: value for name, value in given.items() if value is not None})

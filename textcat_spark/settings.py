@@ -15,7 +15,7 @@ from pydantic.fields import FieldInfo
 
 from textcat_spark.errors import UserError
 
-T = TypeVar("T")
+T = TypeVar("T")  # a `type` statement would hide these aliases' validators from `is_repeatable`
 
 MAX_CLASSES = 10_000
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,8 +12,6 @@ from textcat_spark.core.arrays import row_numbers, with_values
 from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.parts import LocalParts, Parts
 from textcat_spark.settings import FitSettings
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,7 @@ class ShardedClassifier(Classifier):
     shards: Parts[Examples]
 
     @abstractmethod
-    def score_parts(self, queries: Parts[tuple[T, sparse.csr_array]]) -> Parts[tuple[T, np.ndarray]]:
+    def score_parts[T](self, queries: Parts[tuple[T, sparse.csr_array]]) -> Parts[tuple[T, np.ndarray]]:
         """Replace each item's vectors with their scores."""
 
     def scores(self, vectors: sparse.csr_array) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +14,6 @@ from textcat_spark.core.batching import batched
 from textcat_spark.core.examples import Examples, TrainingSet
 from textcat_spark.core.parts import Parts
 from textcat_spark.settings import FitSettings
-
-T = TypeVar("T")
 
 _SHARD_DOCUMENTS = 1 << 15  # one query's similarities to a shard stay in the processor's cache
 _QUERIES_WORTH_A_PASS = 1000  # searching for so many costs about as much as reading the training set
@@ -39,7 +37,7 @@ class NearestNeighbours(ShardedClassifier):
         prior = data.class_sizes / data.n_documents
         return cls(unit.parts.map_partitions(_sharded), np.array(settings.neighbours), prior, centroids)
 
-    def score_parts(self, queries: Parts[tuple[T, sparse.csr_array]]) -> Parts[tuple[T, np.ndarray]]:
+    def score_parts[T](self, queries: Parts[tuple[T, sparse.csr_array]]) -> Parts[tuple[T, np.ndarray]]:
         k, prior = int(self.neighbours), self.prior
         batches = queries.pooled(lambda query: query[1].shape[0], _QUERIES_WORTH_A_PASS).map_partitions(_in_batches)
         nearest = batches.against(
@@ -60,7 +58,7 @@ class _Batch(NamedTuple):
     owners: list[tuple[Any, slice]]
 
 
-def _in_batches(queries: Iterator[tuple[T, sparse.csr_array]]) -> Iterator[_Batch]:
+def _in_batches[T](queries: Iterator[tuple[T, sparse.csr_array]]) -> Iterator[_Batch]:
     for batch in batched(queries, lambda query: query[1].nnz + query[1].shape[0], _BATCH_ENTRIES):
         keys, pieces = zip(*batch, strict=True)
         bounds = np.cumsum([0, *(piece.shape[0] for piece in pieces)])

@@ -1,16 +1,13 @@
 """Regroup a stream of items into batches of bounded size."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 import pyarrow as pa
-
-T = TypeVar("T")
 
 _PIECES_PER_BATCH = 8  # the finer the pieces, the fuller the batches
 
 
-def batched(items: Iterable[T], size: Callable[[T], float], limit: float) -> Iterator[list[T]]:
+def batched[T](items: Iterable[T], size: Callable[[T], float], limit: float) -> Iterator[list[T]]:
     """Consecutive items whose sizes add up to at most `limit`. A larger item is a batch of its own."""
     batch: list[T] = []
     total = 0.0

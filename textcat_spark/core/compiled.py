@@ -17,7 +17,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -31,8 +31,6 @@ from numba.extending import intrinsic
 
 from textcat_spark.core.cache import cache_folder
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 Integer = Any  # in compiled code, a machine integer of whatever width the caller has
 
 LOOK_AHEAD = 24  # how many items ahead a loop should prefetch
@@ -42,14 +40,14 @@ _KEPT_SECONDS = 30 * 24 * 3600
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
-def compiled(function: F) -> F:
+def compiled[F: Callable[..., Any]](function: F) -> F:
     """Compile `function` on its first call with each kind of argument. It frees the GIL and checks no bounds."""
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
     dispatcher._cache = _MachineCode(function)
     return dispatcher
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """A step that only compiled functions call, and that makes no array. It is quicker to compile and to call."""
     options: dict[str, Any] = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
     dispatcher: Any = numba.njit(**_OPTIONS, **options)(function)

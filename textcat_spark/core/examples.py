@@ -4,7 +4,6 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -12,8 +11,6 @@ from scipy import sparse
 from textcat_spark.core.arrays import places_in_group
 from textcat_spark.core.labels import first_class, with_everyone
 from textcat_spark.core.parts import TASK_BYTES, LocalParts, Parts
-
-T = TypeVar("T")
 
 _COPIES_TOGETHER = 64
 
@@ -109,7 +106,7 @@ class TrainingSet:
 
         return self.parts.reduce_into(count, homes, Examples.join).map(lambda shard: Examples.stack([shard]))
 
-    def iterate(self, algorithm: Callable[["TrainingSet"], T]) -> T:
+    def iterate[T](self, algorithm: Callable[["TrainingSet"], T]) -> T:
         """Run an algorithm that makes many passes: inside one task if the set fits, else over partitions."""
         if isinstance(self.parts, LocalParts):
             return algorithm(self)

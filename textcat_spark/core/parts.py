@@ -7,13 +7,9 @@ from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self
 
 import numpy as np
-
-T = TypeVar("T")
-U = TypeVar("U")
-V = TypeVar("V")
 
 # How much sparse data one task may gather; algorithms need a few times this in working memory.
 TASK_BYTES = 192 << 20
@@ -28,10 +24,7 @@ class RowBatch(Protocol):
     def take(self, rows: np.ndarray, /) -> Self: ...
 
 
-R = TypeVar("R", bound=RowBatch)
-
-
-class Parts(ABC, Generic[T]):
+class Parts[T](ABC):
     """Items such as blocks of documents. Functions given to it must be pure and leave items unchanged."""
 
     @property
@@ -45,7 +38,7 @@ class Parts(ABC, Generic[T]):
         """How many tasks one pass over the items takes."""
 
     @abstractmethod
-    def map_partitions(self, function: Callable[[Iterator[T]], Iterable[U]]) -> "Parts[U]":
+    def map_partitions[U](self, function: Callable[[Iterator[T]], Iterable[U]]) -> "Parts[U]":
         """Transform each task's items together."""
 
     @abstractmethod
@@ -57,7 +50,9 @@ class Parts(ABC, Generic[T]):
         """Every item. Only for results of bounded size."""
 
     @abstractmethod
-    def shuffle(self: "Parts[tuple[int, U]]", buckets: int, combine: Callable[[int, Iterator[U]], V]) -> "Parts[V]":
+    def shuffle[U, V](
+        self: "Parts[tuple[int, U]]", buckets: int, combine: Callable[[int, Iterator[U]], V]
+    ) -> "Parts[V]":
         """Bring (bucket, piece) pairs together: one task and one result for each bucket that has pieces."""
 
     @abstractmethod
@@ -65,11 +60,13 @@ class Parts(ABC, Generic[T]):
         """The items of both."""
 
     @abstractmethod
-    def zip(self, other: "Parts[U]") -> "Parts[tuple[T, U]]":
+    def zip[U](self, other: "Parts[U]") -> "Parts[tuple[T, U]]":
         """Pair the results of a shuffle, or what `map` made of them, with what `map` made of the same results."""
 
     @abstractmethod
-    def against(self, other: "Parts[U]", pair: Callable[[T, U], V], merge: Callable[[V, V], V]) -> "Parts[tuple[T, V]]":
+    def against[U, V](
+        self, other: "Parts[U]", pair: Callable[[T, U], V], merge: Callable[[V, V], V]
+    ) -> "Parts[tuple[T, V]]":
         """Each item, with `pair(item, o)` merged over every `o` of `other`, one `o` in memory at a time."""
 
     @abstractmethod
@@ -80,17 +77,17 @@ class Parts(ABC, Generic[T]):
         """The same items, where tasks with much less than `least` in all hand theirs to a neighbour."""
         return self
 
-    def map(self, function: Callable[[T], U]) -> "Parts[U]":
+    def map[U](self, function: Callable[[T], U]) -> "Parts[U]":
         return self.map_partitions(lambda items: map(function, items))
 
-    def flat_map(self, function: Callable[[T], Iterable[U]]) -> "Parts[U]":
+    def flat_map[U](self, function: Callable[[T], Iterable[U]]) -> "Parts[U]":
         return self.map_partitions(lambda items: (result for item in items for result in function(item)))
 
     def fold(self, zero: T, merge: Callable[[T, T], T]) -> T:
         """As `reduce`, where there may be no item. Merging with `zero` must change nothing."""
         return self.map_partitions(lambda items: [functools.reduce(merge, items, zero)]).reduce(merge)
 
-    def reduce_by_key(
+    def reduce_by_key[R: RowBatch](
         self: "Parts[R]", keys: Callable[[R], np.ndarray], add: Callable[[list[R]], R], n_bytes: int
     ) -> "Parts[R]":
         """Add up batches of rows, into batches that each have all the rows of their integer `keys`.
@@ -103,7 +100,7 @@ class Parts(ABC, Generic[T]):
         buckets = self.width * (1 + n_bytes // (self.width * BUCKET_BYTES))  # whole waves of tasks
         return self.reduce_into(buckets, keys, add)
 
-    def reduce_into(
+    def reduce_into[R: RowBatch](
         self: "Parts[R]", buckets: int, keys: Callable[[R], np.ndarray], add: Callable[[list[R]], R]
     ) -> "Parts[R]":
         """The same, with a batch for each remainder of the keys divided by `buckets`."""
@@ -117,13 +114,13 @@ class Parts(ABC, Generic[T]):
         dealt = self.map_partitions(lambda batches: _running_sums(batches, add, BUCKET_BYTES)).flat_map(deal)
         return dealt.shuffle(buckets, lambda _, pieces: next(_running_sums(pieces, add)))
 
-    def gather(self, combine: Callable[[list[T]], U]) -> "Parts[U]":
+    def gather[U](self, combine: Callable[[list[T]], U]) -> "Parts[U]":
         """Combine all items in one task. They must fit in `TASK_BYTES`."""
         keyed: Parts[tuple[int, Any]] = self.map(lambda item: (0, item))
         return keyed.shuffle(1, lambda _, items: combine(list(items)))
 
 
-def pooling_home(task: int, items: Iterator[T], size: Callable[[T], int], least: int) -> Iterator[tuple[int, T]]:
+def pooling_home[T](task: int, items: Iterator[T], size: Callable[[T], int], least: int) -> Iterator[tuple[int, T]]:
     """A task's items, each with the task to pool it in. With 1/8 of `least`, that is the first of its run of 8.
 
     Each task decides alone, so no pass is needed to measure the others.
@@ -136,13 +133,13 @@ def pooling_home(task: int, items: Iterator[T], size: Callable[[T], int], least:
     return ((task - task % run, item) for item in itertools.chain(first, items))
 
 
-def pieces_of(batch: R, rows: np.ndarray, n_rows: int) -> Iterator[R]:
+def pieces_of[R: RowBatch](batch: R, rows: np.ndarray, n_rows: int) -> Iterator[R]:
     """`rows`, out of the batch's `n_rows`, in batches of about `PIECE_BYTES` at most."""
     step = 1 + n_rows * PIECE_BYTES // (batch.nbytes + 1)
     return (batch.take(rows[start : start + step]) for start in range(0, len(rows), step))
 
 
-def _running_sums(batches: Iterable[R], add: Callable[[list[R]], R], limit: float = np.inf) -> Iterator[R]:
+def _running_sums[R: RowBatch](batches: Iterable[R], add: Callable[[list[R]], R], limit: float = np.inf) -> Iterator[R]:
     """The sum of the batches, which starts afresh whenever it outgrows `limit`. Nothing for no batches."""
     pending: list[R] = []
     waiting = summed = 0
@@ -159,14 +156,14 @@ def _running_sums(batches: Iterable[R], add: Callable[[list[R]], R], limit: floa
         yield add(pending)
 
 
-class LocalParts(Parts[T]):
+class LocalParts[T](Parts[T]):
     width = 1
     partitions = 1
 
     def __init__(self, items: Iterable[T]) -> None:
         self.items = list(items)
 
-    def map_partitions(self, function: Callable[[Iterator[T]], Iterable[U]]) -> Parts[U]:
+    def map_partitions[U](self, function: Callable[[Iterator[T]], Iterable[U]]) -> Parts[U]:
         return LocalParts(function(iter(self.items)))
 
     def reduce(self, merge: Callable[[T, T], T]) -> T:
@@ -175,7 +172,7 @@ class LocalParts(Parts[T]):
     def collect(self) -> list[T]:
         return self.items
 
-    def shuffle(self: Parts[tuple[int, U]], buckets: int, combine: Callable[[int, Iterator[U]], V]) -> Parts[V]:
+    def shuffle[U, V](self: Parts[tuple[int, U]], buckets: int, combine: Callable[[int, Iterator[U]], V]) -> Parts[V]:
         pieces = defaultdict(list)
         for bucket, piece in self.collect():
             pieces[bucket].append(piece)
@@ -184,10 +181,12 @@ class LocalParts(Parts[T]):
     def union(self, other: Parts[T]) -> Parts[T]:
         return LocalParts(self.items + other.collect())
 
-    def zip(self, other: Parts[U]) -> Parts[tuple[T, U]]:
+    def zip[U](self, other: Parts[U]) -> Parts[tuple[T, U]]:
         return LocalParts(zip(self.items, other.collect(), strict=True))
 
-    def against(self, other: Parts[U], pair: Callable[[T, U], V], merge: Callable[[V, V], V]) -> Parts[tuple[T, V]]:
+    def against[U, V](
+        self, other: Parts[U], pair: Callable[[T, U], V], merge: Callable[[V, V], V]
+    ) -> Parts[tuple[T, V]]:
         others = other.collect()
         return self.map(lambda item: (item, functools.reduce(merge, (pair(item, o) for o in others))))
 

@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from pyspark.ml.param import Param, Params
 from pyspark.ml.param.shared import HasInputCol
@@ -20,14 +20,12 @@ from textcat_spark.settings import TrainSettings
 from textcat_spark.storage.locations import locate
 from textcat_spark.training.learner import Labelled
 
-S = TypeVar("S", bound=type)
-
 
 def _camel(name: str) -> str:
     return re.sub("_(.)", lambda match: match[1].upper(), name)
 
 
-def with_settings(*names: str) -> Callable[[S], S]:
+def with_settings[S: type](*names: str) -> Callable[[S], S]:
     """Give a stage a Param for each of these settings: `topK` for `top_k`."""
 
     def decorate(stage: S) -> S:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from textcat_spark.core.work import Work, warn
 from textcat_spark.engine.rdd import cores, spread
@@ -22,7 +22,6 @@ from textcat_spark.settings import OutputSettings
 from textcat_spark.storage.locations import LocalPath, locate
 
 Path = str | os.PathLike[str]
-S = TypeVar("S", bound=OutputSettings)
 
 
 class Job(Work):
@@ -51,7 +50,7 @@ class Job(Work):
             self.push(opening.pop_all())
         return self
 
-    def adopt(self, settings: S, multi_label: bool) -> S:
+    def adopt[S: OutputSettings](self, settings: S, multi_label: bool) -> S:
         """The settings from here on, once the count runs or the model have said how documents are labelled."""
         self.settings = settings = settings.for_several_labels() if multi_label else settings
         return settings

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,6 @@ from textcat_spark.text.recipe import Recipe
 Input = str | os.PathLike[str] | DataFrame
 Inputs = Input | Sequence[Input]
 Quote = Callable[[np.ndarray], np.ndarray]  # from text hashes to the documents whose start is kept
-S = TypeVar("S", TrainSettings, CompareSettings)
 
 EXCERPT_CHARACTERS = 200
 
@@ -65,7 +64,9 @@ def listed(data: Inputs) -> list[Any]:
     return [item if isinstance(item, DataFrame) else os.fspath(item) for item in inputs]
 
 
-def with_test(kind: type[S], test: Inputs | None, config: Config, options: dict[str, Any]) -> tuple[S, list[Any]]:
+def with_test[S: (TrainSettings, CompareSettings)](
+    kind: type[S], test: Inputs | None, config: Config, options: dict[str, Any]
+) -> tuple[S, list[Any]]:
     """The settings and the test inputs. Those may be DataFrames, which no setting can hold."""
     inputs = listed(test) if test is not None else []
     paths = {"test": [item for item in inputs if isinstance(item, str)]} if inputs else {}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -22,7 +22,6 @@ if TYPE_CHECKING:  # a run on a local disk is read without Spark
     from pyspark.sql import DataFrame
     from pyspark.sql.types import StructField
 
-T = TypeVar("T")
 
 DRAFTS = "_drafts"
 _FILE_BYTES = 32 << 20  # a file is in memory whole while it is hashed
@@ -170,7 +169,7 @@ class Reader:
             raise UserError(f"The run {self.folder} has no {name}. Give a run of a command that writes it.")
         return [StoredFile(self.folder, path, self.sizes[path], self.checksums.get(path)) for path in paths]
 
-    def read(self, name: str, parse: Callable[[bytes], T]) -> T:
+    def read[T](self, name: str, parse: Callable[[bytes], T]) -> T:
         with self.files(name)[0].parsing() as data:
             return parse(data)
 
@@ -182,7 +181,9 @@ def opened(data: bytes) -> pq.ParquetFile:
     return pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
 
 
-def read_large_table(files: list[StoredFile], parse: Callable[[StoredFile, pq.ParquetFile], Iterable[T]]) -> Parts[T]:
+def read_large_table[T](
+    files: list[StoredFile], parse: Callable[[StoredFile, pq.ParquetFile], Iterable[T]]
+) -> Parts[T]:
     """What `parse` makes of each file, on the executors."""
     from textcat_spark.engine.rdd import cores
     from textcat_spark.storage.tasks import dealt

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TypeVar
 
 from textcat_spark.core.wording import some
 from textcat_spark.core.work import warn
@@ -16,7 +15,6 @@ from textcat_spark.runs.order import Age, newest_first
 from textcat_spark.runs.run import Run, run_at
 from textcat_spark.storage.locations import Entry, Location, locate
 
-T = TypeVar("T")
 _PROBED = 16
 Note = Callable[[str], None]
 
@@ -92,7 +90,7 @@ def open_run(path: str | os.PathLike[str], command: str | None = None) -> Run:
     return read_run(path, command, lambda run: run)
 
 
-def read_run(
+def read_run[T](
     path: str | os.PathLike[str],
     command: str | None,
     read: Callable[[Run], T],

@@ -1,7 +1,7 @@
 """What `--method` may name: a score of the counts, or a ranking that needs the documents."""
 
 from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -17,9 +17,8 @@ class Picked(Protocol):
         """Column numbers, in the order of their merit."""
 
 
-P = TypeVar("P", bound=Picked)
 # It is given the raw counts of the terms that a score put first. Rough-set reduction is one too.
-DocumentSelector = Callable[[TrainingSet], P]
+type DocumentSelector[P: Picked] = Callable[[TrainingSet], P]
 
 RANKINGS: dict[str, DocumentSelector[Ranking]] = {"rfe": eliminate}
 

@@ -17,7 +17,7 @@ from textcat_spark.counts.census import Census
 from textcat_spark.counts.terms import Classes, count_terms
 from textcat_spark.errors import UserError
 from textcat_spark.model.model import Model
-from textcat_spark.selection.methods import RANKINGS, DocumentSelector, P
+from textcat_spark.selection.methods import RANKINGS, DocumentSelector, Picked
 from textcat_spark.selection.roughset import Reduct, reduce_terms
 from textcat_spark.selection.vocabulary import Selector, Vocabulary
 from textcat_spark.settings import FitSettings, ReductionSettings, ThresholdSettings
@@ -101,7 +101,7 @@ class Learner:
         reduct = self.consult(partial(reduce_terms, settings=settings), vocabulary)
         return vocabulary.take(np.sort(np.asarray(reduct.terms, int))), reduct
 
-    def consult(self, selector: DocumentSelector[P], vocabulary: Vocabulary, share: float = 1) -> P:
+    def consult[P: Picked](self, selector: DocumentSelector[P], vocabulary: Vocabulary, share: float = 1) -> P:
         """What a selector that needs the documents makes of these terms, in about `share` of the documents."""
         counts = self.counts(vocabulary)
         if share == 1:

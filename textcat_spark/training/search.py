@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from textcat_spark.model.metrics import Outcomes, averages
 from textcat_spark.selection.methods import RANKINGS
@@ -11,9 +11,6 @@ from textcat_spark.training.calibrating import calibrate
 from textcat_spark.training.folds import Fold, Trial
 from textcat_spark.training.learner import PLAIN_WEIGHTINGS
 from textcat_spark.training.space import Point, Space
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 # On a large corpus these take as long as the rest of the job, so they must gain this much quality.
 PRICE_OF_A_PASS, PRICE_OF_A_RANKING = 0.001, 0.005
@@ -43,7 +40,7 @@ class Result:
         return {"method": self.method, "top_k": self.terms, "accuracy": self.accuracy, "macro_f1": self.macro_f1}
 
 
-def side_by_side(pool: ThreadPoolExecutor, function: Callable[[T], U], items: Sequence[T]) -> list[U]:
+def side_by_side[T, U](pool: ThreadPoolExecutor, function: Callable[[T], U], items: Sequence[T]) -> list[U]:
     """One fold may take long where there are many classes, and only the main thread hears a signal to stop."""
     return [function(items[0])] if len(items) == 1 else list(pool.map(function, items))
 
