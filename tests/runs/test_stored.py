@@ -15,12 +15,22 @@ VERSIONS = pytest.mark.parametrize("stored", sorted((ROOT / "tests" / "stored").
 
 
 @VERSIONS
-@pytest.mark.parametrize("classifier", ["nb", "knn", "c45", "linear"])
-def test_a_model_gives_the_answers_that_it_gave_when_it_was_stored(spark, stored, classifier):
+def test_every_model_gives_the_answers_that_it_gave_when_it_was_stored(spark, stored):
     expected = json.loads((stored / "answers.json").read_text("utf-8"))
-    found = load_model(stored / classifier).predict(expected["texts"], explain=True)
-    for answer, then in zip(found, expected[classifier], strict=True):
-        assert answer == then | {"probability": pytest.approx(then["probability"], abs=1e-6)}
+    texts = expected.pop("texts")
+    assert expected.keys() >= {"nb", "knn", "c45", "linear"}
+    for name, answers in expected.items():
+        for answer, then in zip(load_model(stored / name).predict(texts, explain=True), answers, strict=True):
+            chances = {key: pytest.approx(value, abs=1e-6) for key, value in then.items() if key.startswith("probab")}
+            assert answer == then | chances
+
+
+def test_a_count_run_of_several_labels_still_selects_and_trains(spark, tmp_path):
+    stored = ROOT / "tests" / "stored" / "format-2"
+    chosen = select(stored / "count-tags", tmp_path / "terms", top_k=40)
+    assert table(chosen, "vocabulary") == table(stored / "select-tags", "vocabulary")
+    run = train(stored / "count-tags", tmp_path / "run", vocabulary=chosen.path, test_fraction=0)
+    assert stored_counts(run) == stored_counts(stored / "count-tags")
 
 
 @VERSIONS
@@ -57,8 +67,8 @@ def test_zeroed_bytes_in_an_old_runs_documents_never_reach_the_compiled_loops(sp
             train(tmp_path / "count", tmp_path / "run")
 
 
-@VERSIONS
-def test_a_nightly_job_goes_on_with_its_stored_days(spark, stored, tmp_path):
+def test_a_nightly_job_goes_on_with_its_stored_days_and_their_older_rules(spark, tmp_path):
+    stored = ROOT / "tests" / "stored" / "format-1"
     shutil.copytree(stored / "count", tmp_path / "days" / "2027-01-01")
     rows = [(str(n), ["体育", "财经"][n % 2], f"when <b>C++</b> 12306 day{n}") for n in range(20)]
     today = count(frame(spark, rows), tmp_path / "days" / "2027-01-02", stopwords="default")
