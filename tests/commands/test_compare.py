@@ -47,7 +47,7 @@ def test_folds_of_a_large_corpus_test_each_document_once(monkeypatch):
     monkeypatch.setattr(
         comparison,
         "averages",
-        lambda confusion: tested.append(confusion.total()) or dict.fromkeys(comparison.FIGURES, 0),
+        lambda confusion: tested.append(confusion.documents) or dict.fromkeys(comparison.FIGURES, 0),
     )
     comparison.run_grid(blocks(corpus(), 3), None, Census(entries=1), CompareSettings(methods="ig", top_k=9, folds=4))
     assert (len(tested), sum(tested)) == (4, 400)

@@ -98,7 +98,7 @@ def test_odd_test_documents(spark, tmp_path, nb_type):
     assert [found[name][0] for name in "123"] == ["cat", "ant", "cat"]
     assert found["3"][1] == pytest.approx(prior, abs=1e-6)
     assert (run.metrics["accuracy"], run.metrics["documents_without_terms"]) == (0.5, 1)
-    assert run.metrics["seen"] == {"documents": 1, "accuracy": 1, "macro_f1": 1}
+    assert run.metrics["seen"] == {"documents": 1, "accuracy": 1, "macro_f1": 1, "micro_f1": 1}
     assert "no class bee" in run.manifest["notes"][0]
     assert "1 test documents are also training documents" in run.manifest["notes"][-1]
     assert [run.manifest["documents"][key] for key in ("read", "used", "rejected")] == [126, 125, 1]
