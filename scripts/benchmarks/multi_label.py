@@ -142,7 +142,7 @@ def choose_fast_text(folder: Path, documents: int) -> dict:
             print(f"  {settings}: {tried[-1][1]:.2f}", flush=True)
             return tried[-1][1]
 
-        best = climb({"lr": [0.5, 0.25, 1.0], "dim": [64, 32, 128]}, [["lr"], ["dim"]], quality)
+        best = climb({"lr": [1.0, 0.5, 2.0], "dim": [64, 32, 128]}, [["lr"], ["dim"]], quality)
     near = [each for each in tried if each[1] >= quality(**best) - NEAR_BEST]
     return {"settings": min(near, key=lambda each: (each[0]["dim"], -each[1]))[0], "tried": tried}
 
