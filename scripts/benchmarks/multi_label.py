@@ -157,7 +157,8 @@ def time_fast_text(folder: Path, settings: dict) -> dict:
     file = folder / "fasttext.bin"
     train = f"fasttext.train_supervised({str(folder / 'train.txt')!r}, thread={CORES}, verbose=0, **{settings})"
     if "failed" in (result := timed([sys.executable, "-c", f"import fasttext; {train}.save_model({str(file)!r})"])):
-        return result
+        diverged = "NaN" in result["failed"]
+        return time_fast_text(folder, settings | {"lr": settings["lr"] / 2}) if diverged else result
     model, (truth, texts) = fasttext.load_model(str(file)), read_marked(folder / "test.txt")
     f1, threshold = validated(model, folder)
     predicted = tagging.predictions(*tagging.fast_text_scores(model, texts), threshold)
